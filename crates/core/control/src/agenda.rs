@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use herder_model::{JobKey, Time};
+use herder_model::{JobKey, Time, Timers};
 
 /// Highest priority first, then a job that is being resumed, and then in order of arrival.
 type Turn = (Reverse<u32>, Arrival);
@@ -32,8 +32,7 @@ pub(crate) struct Agenda {
     overtakes: u32,
     turns: BTreeMap<JobKey, Turn>,
     arrivals: u64,
-    timers: BTreeSet<(Time, JobKey)>,
-    timer_of: BTreeMap<JobKey, Time>,
+    timers: Timers<JobKey>,
     /// Large jobs, with the time before which reports do not earn them another look.
     rest_until: BTreeMap<JobKey, Time>,
     /// Those that have had a report during their rest.
@@ -64,8 +63,8 @@ impl Agenda {
     pub(crate) fn mark_soon(&mut self, key: &JobKey, standing: Standing, now: Time) {
         match self.rest_until.get(key) {
             Some(&until) if until > now => {
-                let due = self.timer_of.get(key).map_or(until, |&timer| timer.min(until));
-                self.set_timer(key, Some(due));
+                let due = self.timers.get(key).map_or(until, |timer| timer.min(until));
+                self.timers.set(key, Some(due));
                 self.resting.insert(key.clone());
             }
             _ => self.mark(key, standing),
@@ -107,30 +106,19 @@ impl Agenda {
             self.large.remove(&turn);
         }
         self.resting.remove(key);
-        self.set_timer(key, wake);
+        self.timers.set(key, wake);
         match rest_until {
             Some(until) => self.rest_until.insert(key.clone(), until),
             None => self.rest_until.remove(key),
         };
     }
 
-    fn set_timer(&mut self, key: &JobKey, due: Option<Time>) {
-        if let Some(old) = self.timer_of.remove(key) {
-            self.timers.remove(&(old, key.clone()));
-        }
-        if let Some(due) = due {
-            self.timer_of.insert(key.clone(), due);
-            self.timers.insert((due, key.clone()));
-        }
-    }
-
     pub(crate) fn next_due(&self) -> Option<Time> {
-        self.timers.first().map(|(due, _)| *due)
+        self.timers.earliest()
     }
 
     pub(crate) fn take_due(&mut self, now: Time) -> Vec<JobKey> {
-        let due: Vec<_> = self.timers.iter().take_while(|(due, _)| *due <= now).cloned().collect();
-        due.into_iter().map(|(_, key)| key).inspect(|key| self.set_timer(key, None)).collect()
+        std::iter::from_fn(|| self.timers.pop_due(now)).collect()
     }
 }
 

@@ -2,7 +2,6 @@
 //!
 //! A renewal is never written. A new leader gives everything its full time again.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use herder_acl::Access;
@@ -11,7 +10,7 @@ use herder_catalog::hosts::{self, Enrolment, Part};
 use herder_catalog::keys::{self, Operation, Outcome, Refusals};
 use herder_catalog::{Refused, sessions};
 use herder_model::consul::Verdict;
-use herder_model::{Duration, Revision, SessionId, Time};
+use herder_model::{Duration, Revision, SessionId, Time, Timers};
 use herder_state::{CatalogChange, CatalogTopic, Change, Row, Session, Stamps, Topic};
 
 use crate::Control;
@@ -27,30 +26,12 @@ enum Timer {
     Delay(String),
 }
 
+/// What the leader keeps in mind of the catalog, and does not write.
 #[derive(Default)]
-pub(crate) struct Timers {
-    ends: BTreeMap<Timer, Time>,
-    in_order: BTreeSet<(Time, Timer)>,
+pub(crate) struct Watch {
+    timers: Timers<Timer>,
     /// When the sessions' checks were last looked at, and as of which revision.
     looked: (Time, Revision),
-}
-
-impl Timers {
-    fn set(&mut self, timer: Timer, end: Option<Time>) {
-        if let Some(old) = self.ends.remove(&timer) {
-            self.in_order.remove(&(old, timer.clone()));
-        }
-        if let Some(end) = end {
-            self.ends.insert(timer.clone(), end);
-            self.in_order.insert((end, timer));
-        }
-    }
-
-    fn take_due(&mut self, now: Time) -> Option<Timer> {
-        let (_, timer) = self.in_order.first().filter(|(end, _)| *end <= now)?.clone();
-        self.set(timer.clone(), None);
-        Some(timer)
-    }
 }
 
 impl Control {
@@ -78,14 +59,14 @@ impl Control {
     /// `None` if it has ended.
     pub fn renew_session(&mut self, id: SessionId, now: Time) -> Option<Row<Session>> {
         let session = self.state().session(id)?.clone();
-        self.catalog_timers.set(Timer::Session(id), sessions::deadline(&session, now));
+        self.catalog.timers.set(&Timer::Session(id), sessions::deadline(&session, now));
         Some(session)
     }
 
     pub fn end_session(&mut self, id: SessionId, now: Time) {
         let state = self.state();
         let changes = state.session(id).map(|session| sessions::end(state, session, now));
-        self.catalog_timers.set(Timer::Session(id), None);
+        self.catalog.timers.set(&Timer::Session(id), None);
         self.write_catalog(changes.unwrap_or_default(), now);
     }
 
@@ -134,8 +115,7 @@ impl Control {
 
     fn renew_check(&mut self, node: &str, id: String, now: Time) {
         let ttl = self.state().host(node).and_then(|host| host.checks.get(&id)?.ttl);
-        self.catalog_timers
-            .set(Timer::Check(node.to_ascii_lowercase(), id), ttl.map(|ttl| now + ttl));
+        self.catalog.timers.set(&Timer::Check(node.to_ascii_lowercase(), id), ttl.map(|ttl| now + ttl));
     }
 
     fn write_catalog(&mut self, changes: impl IntoIterator<Item = CatalogChange>, now: Time) {
@@ -143,7 +123,7 @@ impl Control {
             for change in changes {
                 match &change {
                     CatalogChange::Delay(key, until) => {
-                        control.catalog_timers.set(Timer::Delay(key.clone()), Some(*until));
+                        control.catalog.timers.set(&Timer::Delay(key.clone()), Some(*until));
                     }
                     CatalogChange::Host(host) => {
                         control.drop_checks_of(&host.node.node, |id| host.checks.contains_key(id))
@@ -159,7 +139,7 @@ impl Control {
     fn drop_checks_of(&mut self, node: &str, stays: impl Fn(&String) -> bool) {
         let ids = self.head.state().host(node).into_iter().flat_map(|host| host.checks.keys());
         for id in ids.filter(|id| !stays(id)) {
-            self.catalog_timers.set(Timer::Check(node.to_ascii_lowercase(), id.clone()), None);
+            self.catalog.timers.set(&Timer::Check(node.to_ascii_lowercase(), id.clone()), None);
         }
     }
 
@@ -172,13 +152,13 @@ impl Control {
             host.checks.keys().for_each(|id| self.renew_check(&host.node.node, id.clone(), now));
         }
         for (key, until) in state.lock_delays() {
-            self.catalog_timers.set(Timer::Delay(key.clone()), Some(*until));
+            self.catalog.timers.set(&Timer::Delay(key.clone()), Some(*until));
         }
     }
 
     /// Returns whether there was anything to do.
     pub(crate) fn tend_catalog_timers(&mut self, now: Time) -> bool {
-        match self.catalog_timers.take_due(now) {
+        match self.catalog.timers.pop_due(now) {
             Some(Timer::Session(id)) => self.end_session(id, now),
             Some(Timer::Delay(key)) => self.write_catalog([CatalogChange::RemoveDelay(key)], now),
             Some(Timer::Check(node, id)) => {
@@ -195,7 +175,7 @@ impl Control {
         let state = self.state();
         let failed = state.sessions().filter(|it| sessions::failing_check(state, it).is_some());
         let failed: Vec<_> = failed.map(|session| session.id).collect();
-        self.catalog_timers.looked = (now, self.listings_revision());
+        self.catalog.looked = (now, self.listings_revision());
         failed.into_iter().for_each(|id| self.end_session(id, now));
     }
 
@@ -204,18 +184,12 @@ impl Control {
     }
 
     fn next_look(&self) -> Option<Time> {
-        let (at, seen) = self.catalog_timers.looked;
+        let (at, seen) = self.catalog.looked;
         let has_sessions = self.state().sessions().len() > 0;
         (has_sessions && seen != self.listings_revision()).then(|| at + LOOK_INTERVAL)
     }
 
     pub(crate) fn next_catalog_timer(&self) -> Option<Time> {
-        self.catalog_timers
-            .in_order
-            .first()
-            .map(|(end, _)| *end)
-            .into_iter()
-            .chain(self.next_look())
-            .min()
+        self.catalog.timers.earliest().into_iter().chain(self.next_look()).min()
     }
 }

@@ -105,7 +105,7 @@ pub struct Control {
     /// A slow look at every job, in case something was missed. Finding anything to do is a fault.
     sweep: Round,
     collection: Round,
-    catalog_timers: catalog::Timers,
+    catalog: catalog::Watch,
     lock_lapses: locks::Lapses,
     /// See [`Self::on_behalf`].
     serves_management: bool,
@@ -154,7 +154,7 @@ impl Control {
             agenda: agenda::Agenda::default(),
             blocked: blocked::Blocked::default(),
             everywhere: BTreeSet::new(),
-            catalog_timers: catalog::Timers::default(),
+            catalog: catalog::Watch::default(),
             queues: BTreeSet::new(),
             serves_management: false,
             lock_lapses: locks::Lapses::new(),

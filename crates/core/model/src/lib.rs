@@ -19,6 +19,7 @@ mod source;
 mod status;
 mod task_statuses;
 mod time;
+mod timers;
 pub mod vault;
 mod version;
 mod volume;
@@ -45,6 +46,7 @@ pub use status::{
 };
 pub use task_statuses::TaskStatuses;
 pub use time::{Duration, InvalidDuration, Time};
+pub use timers::Timers;
 pub use version::{JobVersion, Run, VersionId};
 pub use volume::{DynamicVolume, Provisioned, VolumeMode, VolumeStatus};
 pub use wait::{Blocker, Deadline, Reason, Wait};

@@ -2,9 +2,7 @@
 //!
 //! Times are from a clock that never jumps, so setting the wall clock marks no node down.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use herder_model::{Duration, NodeId, Time};
+use herder_model::{Duration, NodeId, Time, Timers};
 
 /// A look that comes this much later than planned means that the leader itself was stalled.
 const STALL: Duration = Duration::from_secs(1);
@@ -20,8 +18,7 @@ pub struct Liveness {
     grace: Duration,
     /// A heartbeat interval and its grace.
     patience: Duration,
-    deadlines: BTreeSet<(Time, NodeId)>,
-    deadline_of: BTreeMap<NodeId, Time>,
+    deadlines: Timers<NodeId>,
     doubt: Option<Doubt>,
 }
 
@@ -44,11 +41,9 @@ impl Liveness {
         up: impl Iterator<Item = NodeId>,
         until: Time,
     ) -> Self {
-        let (deadlines, deadline_of) = Default::default();
-        let mut liveness =
-            Self { grace, patience: interval + grace, deadlines, deadline_of, doubt: None };
-        up.for_each(|node| liveness.expect(node, until));
-        liveness
+        let mut deadlines = Timers::default();
+        up.for_each(|node| deadlines.set(&node, Some(until)));
+        Self { grace, patience: interval + grace, deadlines, doubt: None }
     }
 
     pub const fn doubt(&self) -> Option<Doubt> {
@@ -56,14 +51,7 @@ impl Liveness {
     }
 
     pub fn heard(&mut self, node: NodeId, now: Time) {
-        self.expect(node, now + self.patience);
-    }
-
-    fn expect(&mut self, node: NodeId, by: Time) {
-        if let Some(old) = self.deadline_of.insert(node, by) {
-            self.deadlines.remove(&(old, node));
-        }
-        self.deadlines.insert((by, node));
+        self.deadlines.set(&node, Some(now + self.patience));
     }
 
     /// When to call [`Self::expire`]. No heartbeat after `now` can make that sooner.
@@ -72,36 +60,32 @@ impl Liveness {
             return doubt.until.min(now + LOOK_WHILE_IN_DOUBT);
         }
         let latest = now + self.patience;
-        self.deadlines.first().map_or(latest, |(deadline, _)| latest.min(*deadline))
+        self.deadlines.earliest().map_or(latest, |deadline| latest.min(deadline))
     }
 
     /// The nodes that are down, each once. `planned` is when this look was meant to happen.
     pub fn expire(&mut self, planned: Time, now: Time) -> Vec<NodeId> {
         let was_stalled = now - planned > STALL;
         let horizon = if was_stalled { now + self.patience } else { now };
-        let due = self.deadlines.iter().take_while(|(deadline, _)| *deadline <= horizon);
-        let due: Vec<_> = due.copied().collect();
+        let due: Vec<_> = self.deadlines.due(horizon).copied().collect();
         if was_stalled {
             // Their heartbeats may be waiting to be read.
-            due.iter().for_each(|(_, node)| self.heard(*node, now));
+            due.iter().for_each(|node| self.heard(*node, now));
             return Vec::new();
         }
-        if self.is_in_doubt(due.first().map(|(_, node)| *node), now) {
+        if self.is_in_doubt(due.first().copied(), now) {
             return Vec::new();
         }
-        for entry in &due {
-            self.deadlines.remove(entry);
-            self.deadline_of.remove(&entry.1);
-        }
-        due.into_iter().map(|(_, node)| node).collect()
+        due.iter().for_each(|node| self.deadlines.set(node, None));
+        due
     }
 
     fn is_in_doubt(&mut self, overdue: Option<NodeId>, now: Time) -> bool {
         let since = self.doubt.take().map_or(now, |doubt| doubt.since);
         let Some(first) = overdue else { return false };
         // Silent for a whole interval, in which a node speaks twice.
-        let silent = self.deadlines.range(..=(now + self.grace, NodeId::MAX)).count();
-        let (total, until) = (self.deadlines.len(), since + DOUBT);
+        let silent = self.deadlines.due(now + self.grace).count();
+        let (total, until) = (self.deadlines.count(), since + DOUBT);
         if total >= CROWD && silent * 2 > total && now < until {
             self.doubt = Some(Doubt { since, until, silent, total, first });
         }

@@ -152,7 +152,7 @@ impl Machine {
         }
         self.tombstones.insert(id, Tombstone { phase: alloc.phase(), at: now });
         self.cx.journal.note(Some(id), now);
-        self.timers.set(id, None);
+        self.timers.set(&id, None);
         self.reporter.forget(id);
         self.cx.effects.push(Effect::Changed(id));
     }

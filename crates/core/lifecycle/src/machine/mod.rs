@@ -14,7 +14,7 @@ mod witness;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use herder_model::{AllocId, JobVersion, NodeInfo, Time, VersionId};
+use herder_model::{AllocId, JobVersion, NodeInfo, Time, Timers, VersionId};
 use herder_protocol::{Inbox, Stamp};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -35,7 +35,8 @@ pub struct Machine {
     /// One copy of each version that an allocation uses.
     versions: BTreeMap<VersionId, Arc<JobVersion>>,
     tombstones: BTreeMap<AllocId, Tombstone>,
-    timers: Timers,
+    /// When each allocation is to be looked at next.
+    timers: Timers<AllocId>,
     /// Something has happened that may open a gate.
     gates_stale: bool,
     reporter: report::Reporter,
@@ -44,29 +45,6 @@ pub struct Machine {
     saver: save::Saver,
     collector: collect::Collector,
     signals: Vec<request::Signal>,
-}
-
-/// When each allocation is to be looked at next.
-#[derive(Default)]
-struct Timers {
-    by_time: BTreeSet<(Time, AllocId)>,
-    by_alloc: BTreeMap<AllocId, Time>,
-}
-
-impl Timers {
-    fn set(&mut self, id: AllocId, at: Option<Time>) {
-        if let Some(old) = self.by_alloc.remove(&id) {
-            self.by_time.remove(&(old, id));
-        }
-        if let Some(at) = at {
-            self.by_alloc.insert(id, at);
-            self.by_time.insert((at, id));
-        }
-    }
-
-    fn due(&self, now: Time) -> Vec<AllocId> {
-        self.by_time.range(..=(now, AllocId::MAX)).map(|&(_, id)| id).collect()
-    }
 }
 
 impl Machine {
@@ -145,7 +123,7 @@ impl Machine {
         }
         self.finish_save(&mut result);
         self.finish_signals(&mut result);
-        for id in self.timers.due(now) {
+        for id in Vec::from_iter(self.timers.due(now).copied()) {
             self.advance(id, &mut None);
         }
         while std::mem::take(&mut self.gates_stale) {
@@ -164,7 +142,7 @@ impl Machine {
     /// `None` if only another event can change anything.
     pub fn next_wake(&self) -> Option<Time> {
         let parts = [
-            self.timers.by_time.first().map(|&(at, _)| at),
+            self.timers.earliest(),
             self.cx.journal.wake(),
             self.saver.wake(),
             self.reporter.wake(),
@@ -210,7 +188,7 @@ impl Machine {
     fn advance(&mut self, id: AllocId, result: &mut Arrived) {
         let Some(alloc) = self.allocs.get_mut(&id) else { return };
         alloc.advance(&mut self.cx, result);
-        self.timers.set(id, alloc.wake(&self.cx));
+        self.timers.set(&id, alloc.wake(&self.cx));
         self.watcher.observe(&mut self.cx, alloc);
         if alloc.has_ended() {
             self.collector.consider(&self.cx, id, alloc);
