@@ -26,7 +26,7 @@ impl Control {
             return;
         };
         let mut is_awaited = false;
-        for alloc in self.allocs_on(id, |alloc| !alloc.has_ended()) {
+        for alloc in self.pick_allocs(id, |alloc| !alloc.has_ended()) {
             if alloc.phase() != Phase::Unknown {
                 match self.patience_for(&alloc) {
                     Some(patience) => self.await_return(&alloc, patience),
@@ -112,7 +112,7 @@ impl Control {
         self.fence(alloc, silent.map_or(self.head.now, |node| node.since));
         if let Ok(mut node) = self.node(alloc.node)
             && node.status == NodeStatus::Disconnected
-            && self.allocs_on(alloc.node, |other| !other.has_ended()).is_empty()
+            && self.pick_allocs(alloc.node, |other| !other.has_ended()).is_empty()
         {
             node.status = NodeStatus::Down;
             node.record(
@@ -162,7 +162,8 @@ impl Control {
         true
     }
 
-    pub(crate) fn allocs_on(
+    /// Copies, so that the caller can change the state while it goes through them.
+    pub(crate) fn pick_allocs(
         &self,
         id: NodeId,
         only: impl Fn(&AllocEntry) -> bool,

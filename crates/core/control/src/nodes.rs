@@ -47,13 +47,13 @@ impl Control {
             }
         };
         if old.as_ref().is_some_and(|old| old.status == NodeStatus::Disconnected) {
-            for alloc in self.allocs_on(node.info.id, |alloc| alloc.is_absent()) {
+            for alloc in self.pick_allocs(node.info.id, |alloc| alloc.is_absent()) {
                 self.mark(&alloc.job);
             }
         }
         // What runs here counts under the node's new properties, which may make room elsewhere.
         if old.as_ref().is_some_and(|old| old.info != node.info) {
-            for alloc in self.allocs_on(node.info.id, |alloc| self.blocked.has(&alloc.job)) {
+            for alloc in self.pick_allocs(node.info.id, |alloc| self.blocked.has(&alloc.job)) {
                 self.mark(&alloc.job);
             }
         }
@@ -92,11 +92,11 @@ impl Control {
     pub fn purge_node(&mut self, id: NodeId, now: Time) -> Result<(), Refusal> {
         self.node(id)?;
         self.transact(now, |control| {
-            for alloc in control.allocs_on(id, |alloc| !alloc.has_ended()) {
+            for alloc in control.pick_allocs(id, |alloc| !alloc.has_ended()) {
                 control.lose(&alloc);
             }
             // The operator vouches for it that nothing runs there.
-            for alloc in control.allocs_on(id, |alloc| alloc.extras.fence.is_some()) {
+            for alloc in control.pick_allocs(id, |alloc| alloc.extras.fence.is_some()) {
                 control.lift_fence(&alloc);
             }
             control.remove_node(id);

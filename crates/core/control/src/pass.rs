@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use herder_model::job::{Group, Job};
 use herder_model::{
     AllocId, DeploymentId, Desired, Duration, GroupName, JobKey, Reason, Shortfall, StopReason,
     Time, Trigger, Wait,
 };
+use herder_placement::has_preferences;
 use herder_reconcile::waits::allocations;
 use herder_reconcile::{Action, Comparisons, GroupPlan, Plan, reconcile};
 use herder_state::{Change, Ending, GroupOutlook, Outlook};
@@ -19,6 +19,8 @@ use crate::{Control, priority, standing};
 
 /// A look ends after this many placements, so that a large job does not hold up small ones.
 const SLICE: usize = 256;
+/// A search with preferences goes through every node, which only a longer look pays for.
+const SLICE_WITH_PREFERENCES: usize = 1024;
 /// Until it has this many, a job does not make way for other large ones. Jobs that took turns would
 /// fill the same nodes, whose fit would then outweigh that they have a copy.
 const TURN: usize = 1024;
@@ -55,9 +57,8 @@ pub(crate) struct Outcome {
 
 impl Control {
     pub(crate) fn pass(&mut self, key: &JobKey, now: Time) -> Outcome {
-        // A search with preferences goes through every node, which only a longer look pays for.
         let prefers = self.current(key).is_some_and(|version| has_preferences(&version.job));
-        let slice = if prefers { TURN } else { SLICE };
+        let slice = if prefers { SLICE_WITH_PREFERENCES } else { SLICE };
         self.pass_within(key, slice.max(self.live_count(key) / 8), now)
     }
 
@@ -244,14 +245,6 @@ impl Control {
     fn live_count(&self, key: &JobKey) -> usize {
         self.state().job(key).map_or(0, |job| job.live_count())
     }
-}
-
-fn has_preferences(job: &Job) -> bool {
-    let of_group = |group: &Group| {
-        let of_tasks = group.tasks.iter().any(|task| !task.affinities.is_empty());
-        of_tasks || !group.affinities.is_empty() || !group.spreads.is_empty()
-    };
-    !job.affinities.is_empty() || !job.spreads.is_empty() || job.groups.iter().any(of_group)
 }
 
 fn paused(queued: usize, now: Time) -> Wait {

@@ -23,5 +23,6 @@ pub use demand::Demand;
 pub use explain::Unplaced;
 pub use filter::Filter;
 pub use placer::Placer;
+pub use preferences::has_preferences;
 pub use rebalance::Move;
 pub use search::{Grant, Placement, Search, Wish};

@@ -55,6 +55,12 @@ fn spreads<'a>(job: &'a Job, group: &'a Group) -> impl Iterator<Item = &'a Sprea
     job.spreads.iter().chain(&group.spreads)
 }
 
+/// Whether any group has an affinity or a spread.
+pub fn has_preferences(job: &Job) -> bool {
+    let has_any = |group| affinities(job, group).count() + spreads(job, group).count() > 0;
+    job.groups.iter().any(has_any)
+}
+
 impl<'a> Preferences<'a> {
     pub(crate) fn new(state: &State, job: &'a Job, group: &'a Group) -> Self {
         let all_weights: u32 = spreads(job, group).map(|spread| spread.weight).sum();
