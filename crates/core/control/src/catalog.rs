@@ -115,7 +115,9 @@ impl Control {
 
     fn renew_check(&mut self, node: &str, id: String, now: Time) {
         let ttl = self.state().host(node).and_then(|host| host.checks.get(&id)?.ttl);
-        self.catalog.timers.set(&Timer::Check(node.to_ascii_lowercase(), id), ttl.map(|ttl| now + ttl));
+        self.catalog
+            .timers
+            .set(&Timer::Check(node.to_ascii_lowercase(), id), ttl.map(|ttl| now + ttl));
     }
 
     fn write_catalog(&mut self, changes: impl IntoIterator<Item = CatalogChange>, now: Time) {

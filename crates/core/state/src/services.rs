@@ -84,6 +84,15 @@ impl Directory {
 
 type Offered = BTreeMap<(String, String), Instance>;
 
+impl AllocEntry {
+    /// The order to stop withdraws them, not the node's answer to it. Otherwise a slow report
+    /// would use up the `shutdown_delay`, which the node counts from when it hears the order.
+    pub(crate) fn offers(&self) -> impl Iterator<Item = &Offer> {
+        let status = self.status.iter().filter(|_| self.is_wanted() && !self.has_ended());
+        status.flat_map(|status| &status.services)
+    }
+}
+
 impl State {
     pub fn service(&self, namespace: &str, name: &str) -> Option<&Service> {
         self.services.get(namespace)?.services.get(name)
@@ -105,9 +114,7 @@ impl State {
 
     /// What the index should hold for an allocation, by name and id.
     fn offered(&self, entry: &AllocEntry) -> Offered {
-        let status = entry.status.iter().filter(|_| !entry.has_ended());
-        let offers = status.flat_map(|status| &status.services);
-        let instances = offers.filter(|offer| offer.is_native()).filter_map(|offer| {
+        let instances = entry.offers().filter(|offer| offer.is_native()).filter_map(|offer| {
             Some(Instance {
                 id: offer.id(entry.id, &entry.group),
                 // Those who read native services are not to be woken by their checks.

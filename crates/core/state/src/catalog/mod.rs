@@ -71,9 +71,7 @@ fn is_listed(node: &Node) -> bool {
 impl AllocEntry {
     /// Those of its services that are in the built-in catalog.
     pub fn listings(&self) -> impl Iterator<Item = (&Offer, &Listing)> {
-        let status = self.status.iter().filter(|_| !self.has_ended());
-        let offers = status.flat_map(|status| &status.services);
-        offers.filter_map(|offer| Some((offer, offer.listing.as_deref()?)))
+        self.offers().filter_map(|offer| Some((offer, offer.listing.as_deref()?)))
     }
 
     fn listed_names(&self) -> impl Iterator<Item = &str> {

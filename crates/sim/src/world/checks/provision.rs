@@ -58,7 +58,7 @@ impl World {
             let has_service = life.group().is_some_and(|group| !group.services.is_empty());
             let is_on_trial = alloc.extras.surge && alloc.healthy() != Some(true);
             let is_right = match alloc.phase() {
-                Phase::Running => is_listed == (has_service && !is_on_trial),
+                Phase::Running => is_listed == (has_service && alloc.is_wanted() && !is_on_trial),
                 phase => !(is_listed && phase.has_ended()),
             };
             ensure!(
