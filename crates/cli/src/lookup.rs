@@ -147,6 +147,11 @@ pub async fn volume(client: &Client, prefix: &str) -> Result<(Client, Volume)> {
     Ok((client.in_namespace(&volume.namespace), volume))
 }
 
+pub async fn volume_claim(client: &Client, prefix: &str) -> Result<String> {
+    let table = |all: &[_]| views::volume::claims(all, IN_FULL);
+    by_id(client.volume_claims(), "volume claim", prefix, |one| &one.id, table).await
+}
+
 async fn by_name<T: DeserializeOwned + 'static>(
     list: Request<Vec<T>>,
     noun: &str,

@@ -179,6 +179,7 @@ mod var {
 }
 
 mod volume {
+    pub mod claim;
     pub mod create;
     pub mod delete;
     pub mod init;
@@ -227,6 +228,7 @@ pub const GROUPS: &[(&str, &str)] = &[
     ("tls cert", "Make and read certificates for servers, clients and commands"),
     ("var", "Keep secrets and settings for tasks, encrypted"),
     ("volume", "Make and delete host volumes while nodes run"),
+    ("volume claim", "See and undo what keeps allocations with their sticky volumes"),
 ];
 
 pub const COMMANDS: &[Entry] = &[
@@ -368,6 +370,8 @@ pub const COMMANDS: &[Entry] = &[
     Entry::client::<var::purge::Purge>(&["var purge"]),
     Entry::client::<var::put::Put>(&["var put"]),
     Entry::local::<version::Version>(&["version"]),
+    Entry::client::<volume::claim::Delete>(&["volume claim delete"]),
+    Entry::client::<volume::claim::List>(&["volume claim list"]),
     Entry::client::<volume::create::Create>(&["volume create"]),
     Entry::client::<volume::delete::Delete>(&["volume delete"]),
     Entry::local::<volume::init::Init>(&["volume init"]),

@@ -1,6 +1,6 @@
 //! Dynamic host volumes.
 
-use herder_wire::Volume;
+use herder_wire::{Volume, VolumeClaim};
 
 use super::allocation;
 use crate::output::units::{self, Detail};
@@ -15,6 +15,17 @@ pub fn list(all: &[Volume], detail: Detail) -> Table {
         .column("Node ID", |one| detail.id(&one.node_id))
         .column("Node Pool", |one| &one.node_pool)
         .column("State", |one| &one.state)
+        .done()
+}
+
+pub fn claims(all: &[VolumeClaim], detail: Detail) -> Table {
+    Table::of(all)
+        .column("ID", |one| detail.id(&one.id))
+        .column("Namespace", |one| &one.namespace)
+        .column("Job ID", |one| &one.job_id)
+        .column("Task Group", |one| &one.task_group_name)
+        .column("Volume ID", |one| detail.id(&one.volume_id))
+        .column("Volume Name", |one| &one.volume_name)
         .done()
 }
 

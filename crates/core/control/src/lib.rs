@@ -16,6 +16,7 @@ mod auth_methods;
 mod blocked;
 mod catalog;
 pub mod census;
+mod claims;
 mod cluster;
 mod dependencies;
 mod deployments;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use herder_model::job::Group;
+use herder_model::job::{Group, Job};
 use herder_model::{
     AllocId, Allocation, Desired, EvalId, Extras, GroupName, JobKey, JobVersion, NodeId, Phase,
     Reason, Slot, StopReason, Trigger,
@@ -13,7 +13,7 @@ use herder_state::{Change, Ending, State};
 
 use crate::blocked::Need;
 use crate::pass::Outcome;
-use crate::{Control, Tally};
+use crate::{Control, Tally, claims};
 
 /// Requests of one group that found no node.
 pub(crate) struct Unplaceable {
@@ -120,7 +120,7 @@ impl Control {
         let mut search = placer.search(state, &version.job, spec);
         let (mut found, mut failed) = (Vec::new(), Vec::new());
         for request in requests {
-            match search.place(wish(state, spec, request, &failed_on(request)), rng) {
+            match search.place(wish(state, &version.job, spec, request, &failed_on(request)), rng) {
                 Some(placement) => found.push((request, placement)),
                 None => failed.push(request),
             }
@@ -131,7 +131,8 @@ impl Control {
         // Explaining looks at every node, so it waits for the round in which nothing more fits.
         let failure = failed.first().filter(|_| found.is_empty()).map(|first| {
             let missing = failed.len().try_into().unwrap_or(u32::MAX);
-            let unplaced = search.explain(wish(state, spec, first, &[]), missing, now, rng);
+            let wish = wish(state, &version.job, spec, first, &[]);
+            let unplaced = search.explain(wish, missing, now, rng);
             let mut total = Tally::default();
             failed.iter().for_each(|request| total.add(tally(request)));
             let any_size = unplaced.wait.reason == Reason::NoFeasibleNode
@@ -166,7 +167,11 @@ impl Control {
             self.displace(&victim, StopReason::Preempted { by: id });
             self.mark(&victim.job);
         }
-        let mut tasks = version.job.group(group).into_iter().flat_map(|group| &group.tasks);
+        let spec = version.job.group(group);
+        if let Some(spec) = spec {
+            self.claim_volumes(&job, spec, request.slot, (id, at.node));
+        }
+        let mut tasks = spec.into_iter().flat_map(|group| &group.tasks);
         let oversubscribed = self.state().scheduler().memory_oversubscription
             && tasks.any(|task| task.resources.memory_max_mb > 0);
         self.head.put(Change::Alloc(Arc::new(Allocation {
@@ -223,6 +228,7 @@ impl Control {
 
 fn wish<'a>(
     state: &'a State,
+    job: &Job,
     group: &Group,
     request: &Request,
     failed_on: &'a [NodeId],
@@ -231,6 +237,7 @@ fn wish<'a>(
     let target = previous.and_then(|it| it.extras.bound_for).filter(|it| !failed_on.contains(it));
     let with_files =
         previous.filter(|it| group.ephemeral_disk.is_inherited() && it.phase() != Phase::Failed);
+    let claim = claims::of_slot(state, job, group, request.slot);
     Wish {
         holder: match request.role {
             Role::Staged { holder } => state.alloc(holder).map(|entry| &*entry.alloc),
@@ -246,8 +253,9 @@ fn wish<'a>(
         index: request.slot.index(),
         only: match request.slot {
             Slot::Node(node) => Some(node),
-            Slot::Index(_) => None,
+            Slot::Index(_) => claim.map(|(volume, _)| volume.node),
         },
+        claim: claim.map(|(_, claim)| claim.id),
     }
 }
 

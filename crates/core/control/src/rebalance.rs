@@ -21,7 +21,8 @@ pub fn rebalancing(state: &State, key: &JobKey) -> Result<Vec<Move>, Refusal> {
     let mut moves = Vec::new();
     for group in &current.job.groups {
         // Its files would be left behind.
-        if group.ephemeral_disk.sticky && !group.ephemeral_disk.migrate {
+        let disk = &group.ephemeral_disk;
+        if disk.sticky && !disk.migrate || group.sticky_volumes().next().is_some() {
             continue;
         }
         let own = state.live_allocs(entry).filter(|alloc| alloc.group == group.name);

@@ -86,6 +86,7 @@ impl VolumeDraft {
             most_bytes: self.most_bytes,
             provisioned: self.existing,
             status: VolumeStatus::Pending,
+            claims: Vec::new(),
         }
     }
 }
@@ -115,8 +116,9 @@ impl Control {
         now: Time,
     ) -> Result<Row<DynamicVolume>, Refusal> {
         let (id, namespace) = (volume.id, volume.namespace.clone());
-        self.volume(&namespace, id)?;
-        self.put_volume(DynamicVolume { status: VolumeStatus::Ready, ..volume }, now);
+        // They may have changed while the node was at work.
+        let claims = self.volume(&namespace, id)?.claims.clone();
+        self.put_volume(DynamicVolume { status: VolumeStatus::Ready, claims, ..volume }, now);
         self.volume(&namespace, id).cloned()
     }
 
@@ -136,7 +138,9 @@ impl Control {
 
     /// Its node does not have it, or is gone.
     pub fn forget_volume(&mut self, id: VolumeId, now: Time) {
+        let claims = self.state().volume(id).map(|row| row.claims.clone());
         self.transact(now, |control| control.head.put(Change::RemoveVolume(id)));
+        claims.iter().flatten().for_each(|claim| self.mark(&claim.job));
     }
 
     fn volume(&self, namespace: &str, id: VolumeId) -> Result<&Row<DynamicVolume>, Refusal> {

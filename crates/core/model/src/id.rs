@@ -65,6 +65,7 @@ macro_rules! random_ids {
 
 random_ids! {
     AllocId,
+    ClaimId,
     /// Minted by a cluster's first leader; keeps a node from obeying another cluster.
     ClusterId,
     DeploymentId,

@@ -29,7 +29,7 @@ pub use alloc::{Allocation, Desired, Extras, Period, Rescheduled, Score, Slot, S
 pub use deployment::{Deployment, DeploymentStatus, GroupRollout};
 pub use eval::{EvalStatus, Evaluation, Shortfall, Trigger};
 pub use id::{
-    AllocId, ClusterId, DeploymentId, EvalId, GroupName, InvalidId, JobId, JobKey, LockId,
+    AllocId, ClaimId, ClusterId, DeploymentId, EvalId, GroupName, InvalidId, JobId, JobKey, LockId,
     Namespace, NodeId, Revision, SessionId, ShelvedAlloc, TaskName, VolumeId,
 };
 pub use node::{
@@ -48,7 +48,7 @@ pub use task_statuses::TaskStatuses;
 pub use time::{Duration, InvalidDuration, Time};
 pub use timers::Timers;
 pub use version::{JobVersion, Run, VersionId};
-pub use volume::{DynamicVolume, Provisioned, VolumeMode, VolumeStatus};
+pub use volume::{DynamicVolume, Provisioned, VolumeClaim, VolumeMode, VolumeStatus};
 pub use wait::{Blocker, Deadline, Reason, Wait};
 
 /// The release of Nomad whose job files, API and commands herder takes.

@@ -25,8 +25,9 @@ struct Closest<'a> {
     neighbour_rule: Option<String>,
     /// The cause and the remedy, if a node lacked only this slot's own volume.
     volume: Option<volumes::Lack>,
-    /// The most free on any node that was short of it.
-    short: BTreeMap<Dimension, u64>,
+    /// The most free on any node that was short of it, and what was needed there. Reserved cores
+    /// count as more CPU on some nodes than on others.
+    short: BTreeMap<Dimension, (u64, u64)>,
     /// The most that are free on any node that had too few.
     cores: Option<usize>,
     ports: Option<PortTrouble>,
@@ -67,7 +68,8 @@ impl Search<'_> {
                         Misfit::Volume(lack) => closest.volume = Some(lack.clone()),
                         Misfit::Short(dimension) => {
                             let most = closest.short.entry(*dimension).or_default();
-                            *most = self.free(seat).get(*dimension).max(*most);
+                            let asked = self.demand.size_on(info).get(*dimension);
+                            *most = (self.free(seat).get(*dimension), asked).max(*most);
                         }
                         Misfit::Cores { free } => closest.cores = closest.cores.max(Some(*free)),
                         Misfit::Ports(trouble) => closest.ports = Some(trouble.clone()),
@@ -102,9 +104,8 @@ impl Search<'_> {
                 "reserve fewer cores, stop other work, or add a node".to_owned(),
             ),
             Closest { short, .. } if !short.is_empty() => {
-                let lack = |(dimension, most): (&Dimension, &u64)| {
+                let lack = |(dimension, (most, asked)): (&Dimension, &(u64, u64))| {
                     let (name, unit) = (dimension.name(), dimension.unit());
-                    let asked = self.demand.size.get(*dimension);
                     format!(
                         "{asked} {unit} of {name} is needed, and the most free is {most} {unit}"
                     )
@@ -131,6 +132,12 @@ impl Search<'_> {
         };
         if let Some((which, way_back)) = absent {
             (cause, remedy) = (format!("{cause}; {which}"), format!("{way_back}; or {remedy}"));
+        }
+        if let Some((claim, node)) = wish.claim.zip(wish.only) {
+            let (claim, node) = (claim.short(), node.short());
+            cause = format!("{cause} (only node {node} counts, which has its sticky volume)");
+            remedy =
+                format!("{remedy}; `herder volume claim delete {claim}` leaves the data behind");
         }
         let subject = match missing {
             1 => "1 allocation has".to_owned(),

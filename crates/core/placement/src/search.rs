@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use herder_model::job::{Group, Job};
 use herder_model::{
-    AllocId, Allocation, AssignedPort, Capacity, Dimension, NodeId, NodeInfo, Score, TaskName,
+    AllocId, Allocation, AssignedPort, Capacity, ClaimId, Dimension, NodeId, NodeInfo, Score,
+    TaskName,
 };
 use herder_state::{Claim, Load, State};
 use rand::Rng;
@@ -30,6 +31,8 @@ pub struct Wish<'a> {
     pub barred: Option<NodeId>,
     /// Its slot belongs to this node.
     pub only: Option<NodeId>,
+    /// The claim on a sticky volume that is the cause of `only`.
+    pub claim: Option<ClaimId>,
     /// Its predecessor's files are there, or a rebalancing chose it, which outweighs every preference.
     pub sticks_to: Option<NodeId>,
     /// Its slot's.

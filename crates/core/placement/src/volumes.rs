@@ -107,6 +107,13 @@ impl Applicant<'_> {
         if asked.read_only || !volume.modes.iter().any(|mode| is_single(mode.access)) {
             return None;
         }
+        let claims = volume.claims.iter();
+        let claimants = claims.filter(|it| it.job.id == self.job.id && it.group == self.group.name);
+        let are_own: Vec<_> = claimants.map(|claim| claim.slot.index() == self.index).collect();
+        if asked.sticky && is_single(access) && !are_own.is_empty() && !are_own.contains(&true) {
+            let remedy = "make another, or free it with `herder volume claim delete`";
+            return lack("is claimed by another allocation of the group", remedy);
+        }
         let is_taken = is_single(access) && self.has_sibling && !asked.per_alloc
             || state.volume_users(volume).any(|(other, its)| {
                 let is_rival = Some(other.id) != self.follows && !its.read_only;

@@ -33,6 +33,19 @@ shapes! {
         allocations: Vec<AllocationStub>,
     }
 
+    /// Each of `GET /v1/volumes/claims`.
+    struct VolumeClaim {
+        id as "ID": String,
+        namespace: String,
+        job_id as "JobID": String,
+        task_group_name: String,
+        alloc_id as "AllocID": String,
+        volume_id as "VolumeID": String,
+        volume_name: String,
+        create_index: u64,
+        modify_index: u64,
+    }
+
     struct VolumeCapability {
         access_mode: String,
         attachment_mode: String,

@@ -122,7 +122,6 @@ fn uses_of_what_is_missing() -> Vec<(&'static str, Job)> {
         ("task.schedule", task("schedule {}")),
         ("vault.cluster", task(r#"vault { cluster = "b" }"#)),
         ("volume.mount_options", volume(r#"type = "host"; mount_options { fs_type = "ext4" }"#)),
-        ("volume.sticky", volume(r#"type = "host"; sticky = true"#)),
         ("volume.type = csi", volume(csi)),
         ("volume_mount.selinux_label", volume(r#"type = "host""#).in_task(mount)),
     ]

@@ -81,3 +81,29 @@ fn a_plugin_makes_grows_and_deletes_and_what_was_registered_stays() {
     server.herder(&format!("volume delete {}", only(&server).0)).ok();
     assert!(path.is_dir());
 }
+
+#[test]
+fn a_sticky_job_stays_with_its_volume_until_the_claim_is_deleted() {
+    let server = Agent::server();
+    let first = server.client();
+    let first_id = text(&first.node()["ID"]).to_owned();
+    server.herder("volume init").ok();
+    server.herder("volume create volume.hcl").ok();
+    let asked = "volume \"v\" {\n type = \"host\"\n source = \"data\"\n sticky = true\n}";
+    server.submit(&Job::service("db", "true").in_group(asked));
+    let [alloc] = server.allocs("db", "running");
+    let claim = server.get("volumes/claims?job_id=db")[0].clone();
+    assert_eq!([&claim["AllocID"], &claim["VolumeID"]], [&*alloc, &*only(&server).0]);
+    let short = &text(&claim["ID"])[..8];
+    server.herder("volume claim list -volume-name data").exits(0).says(short);
+    server.herder("volume claim list -job other").exits(0).says("No volume claims");
+
+    let second = server.client();
+    second.node();
+    server.herder("volume create volume.hcl").ok();
+    server.herder(&format!("node drain -enable -yes {first_id}")).ok();
+    assert!(text(&server.wait_of("db", "no-feasible-node")["Remedy"]).contains(short));
+    server.herder(&format!("volume claim delete -y {short}")).ok();
+    server.allocs::<1>("db", "running");
+    assert_ne!(server.get("volumes/claims")[0]["VolumeID"], claim["VolumeID"]);
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use herder_wire::{Volume, VolumeEnvelope};
+use herder_wire::{Volume, VolumeClaim, VolumeEnvelope};
 
 use crate::{Client, Request, Result};
 
@@ -31,6 +31,14 @@ impl Client {
     pub async fn delete_volume(&self, id: &str, force: bool) -> Result<()> {
         let request = self.delete::<serde_json::Value>(&["volume", "host", id]);
         request.param_if("force", force.then_some(true)).slow(PLUGIN_LIMIT).await.map(drop)
+    }
+
+    pub fn volume_claims(&self) -> Request<Vec<VolumeClaim>> {
+        self.get(&["volumes", "claims"])
+    }
+
+    pub async fn delete_volume_claim(&self, id: &str) -> Result<()> {
+        self.delete::<serde_json::Value>(&["volumes", "claim", id]).await.map(drop)
     }
 
     async fn put_volume(&self, verb: &str, volume: Volume) -> Result<VolumeEnvelope> {

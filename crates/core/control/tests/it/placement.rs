@@ -164,6 +164,15 @@ fn a_core_is_given_once_and_inherited_in_an_update() {
 }
 
 #[test]
+fn a_lack_of_cpu_for_reserved_cores_is_told_in_their_mhz() {
+    let mut cluster = Cluster::new(1);
+    cluster.run(&job("big", "service", json!({"Task": {"Resources": {"CPU": 3000}}})));
+    cluster.run(&web(json!({"Task": {"Resources": {"CPU": null, "Cores": 2}}})));
+    let message = &cluster.waits("web")[0].message;
+    assert!(message.contains("2000 MHz") && message.contains("free is 1000 MHz"), "{message}");
+}
+
+#[test]
 fn preemption_takes_the_least_important_and_no_more_than_it_needs() {
     let ranked = |id, priority, count| {
         job(id, "service", json!({"Count": count, "Job": {"Priority": priority}}))

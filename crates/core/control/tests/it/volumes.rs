@@ -2,11 +2,11 @@
 
 use herder_control::{Refusal, VolumeDraft};
 use herder_model::job::{AccessMode, Constraint, Operator};
-use herder_model::{DynamicVolume, HostVolume, NodeInfo, Phase, VolumeMode};
+use herder_model::{DynamicVolume, HostVolume, NodeInfo, Phase, VolumeClaim, VolumeMode};
 use herder_state::NamespaceRow;
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, job, node, rebuilt, web, with};
+use crate::cluster::{Cluster, job, key, node, rebuilt, web, with};
 
 fn with_mkdir(node: &mut NodeInfo) {
     node.attributes.insert(DynamicVolume::plugin_attribute("mkdir"), "1".into());
@@ -45,6 +45,33 @@ impl Cluster {
 
     fn confirm(&mut self, volume: &DynamicVolume) {
         self.ask(|control, now| control.confirm_volume(volume.clone(), now)).unwrap();
+    }
+
+    /// Brings up a node that has a volume, and returns that.
+    fn add_with_volume(&mut self, number: u8, access: AccessMode) -> DynamicVolume {
+        self.add(number, with_mkdir);
+        let volume = self.plan(VolumeDraft { node: Some(node(number)), ..draft(access) }).unwrap();
+        self.bring_back(number, &volume);
+        self.confirm(&volume);
+        volume
+    }
+
+    fn bring_back(&mut self, number: u8, volume: &DynamicVolume) {
+        let offer = HostVolume { path: "/v".into(), read_only: false, id: Some(volume.id) };
+        self.add(number, |node| drop(node.host_volumes.insert("data".into(), offer)));
+    }
+
+    /// A sticky job on node 0, and a spare volume on node 1.
+    fn with_claim() -> (Self, DynamicVolume) {
+        let mut cluster = Self::new(0);
+        let volume = cluster.add_with_volume(0, AccessMode::SingleWriter);
+        cluster.run(&web(mounting(json!({"Sticky": true}))));
+        cluster.add_with_volume(1, AccessMode::SingleWriter);
+        (cluster, volume)
+    }
+
+    fn claims(&self) -> Vec<VolumeClaim> {
+        self.state().job_claims(key("web")).map(|(_, claim)| claim.clone()).collect()
     }
 
     fn why_not(&self, job: &str) -> String {
@@ -137,4 +164,61 @@ fn only_an_idle_volume_is_deleted_and_then_takes_no_work() {
     condemn(&mut cluster, "default").unwrap();
     cluster.run(&web(mounting(json!({}))));
     assert!(cluster.why_not("web").contains("is deleting"));
+}
+
+#[test]
+fn a_sticky_slot_waits_for_its_volume() {
+    let (mut cluster, volume) = Cluster::with_claim();
+    let claims = cluster.claims();
+    assert_eq!(claims.len(), 1);
+    // As when the volume is grown.
+    cluster.confirm(&volume);
+    cluster.restore();
+    cluster.lose(0);
+    assert_eq!(cluster.places("web"), "");
+    assert!(cluster.why_not("web").contains("its sticky volume"), "{}", cluster.why_not("web"));
+    let way_out = format!("volume claim delete {}", claims[0].id.short());
+    assert!(cluster.waits("web").iter().any(|it| it.remedy.iter().any(|it| it.contains(&way_out))));
+    cluster.bring_back(0, &volume);
+    cluster.settle();
+    assert_eq!((cluster.places("web").as_str(), cluster.claims()), ("n0", claims));
+}
+
+#[test]
+fn a_sticky_slot_moves_once_its_claim_or_its_volume_is_gone() {
+    let ways: [fn(&mut Cluster, &DynamicVolume); 2] = [
+        |cluster, _| {
+            let id = cluster.claims()[0].id;
+            let mut delete = |within| cluster.ask(|it, now| it.delete_claim(within, id, now));
+            assert_eq!(delete("team"), Err(Refusal::NotFound("volume claim")));
+            delete("default").unwrap();
+        },
+        |cluster, volume| cluster.ask(|control, now| control.forget_volume(volume.id, now)),
+    ];
+    for way in ways {
+        let (mut cluster, volume) = Cluster::with_claim();
+        cluster.lose(0);
+        way(&mut cluster, &volume);
+        assert_eq!((cluster.places("web").as_str(), cluster.claims().len()), ("n1", 1));
+    }
+}
+
+#[test]
+fn each_slot_keeps_its_own_volume_for_as_long_as_the_job_is_known() {
+    let (mut cluster, _) = Cluster::with_claim();
+    let pair = web(with(mounting(json!({"Sticky": true})), json!({"Count": 2})));
+    for _ in 0..2 {
+        cluster.stop("web", false);
+        cluster.settle();
+        cluster.run(&pair);
+        assert_eq!(["g0", "g1"].map(|slot| cluster.find("web", slot).node), [0, 1].map(node));
+    }
+    cluster.stop("web", false);
+    cluster.settle();
+    assert_eq!(cluster.claims().len(), 2);
+    cluster.collect();
+    assert_eq!(cluster.claims(), []);
+    cluster.run(&pair);
+    cluster.stop("web", true);
+    assert_eq!(cluster.claims(), []);
 }

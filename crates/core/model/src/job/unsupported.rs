@@ -23,7 +23,6 @@ const FEATURES: &[(&str, &str, In, &str)] = &[
     ("Consul namespaces", "consul.namespace", In::Group(|g| !matches!(g.consul.namespace.as_str(), "" | "default")), REMOVE),
     ("more than one Vault", "vault.cluster", In::Task(|t| t.vault.as_ref().is_some_and(|v| v.cluster != "default")), REMOVE),
     ("plugins that provide secrets", "secret.provider", In::Task(|t| t.secrets.iter().any(|s| ![Secret::NOMAD, Secret::VAULT].contains(&&*s.provider))), "use \"nomad\" or \"vault\""),
-    ("sticky volumes", "volume", In::Group(|g| g.volumes.values().any(|v| v.sticky)), "remove `sticky`; `per_alloc` gives each slot a volume of its own"),
     ("sharing a static port", "network.port", In::Group(|g| g.networks.iter().flat_map(Network::ports).any(|p| p.ignore_collision)), "remove `ignore_collision`"),
     ("Consul's gateways", "service.kind", In::Group(|g| services(g).any(|s| !s.kind.is_empty())), REMOVE),
     ("several Consul clusters", "service.cluster", In::Group(|g| services(g).any(|s| !s.cluster.is_empty())), REMOVE),

@@ -3,6 +3,7 @@
 pub(crate) mod acl;
 mod agent;
 mod allocs;
+mod claims;
 pub(crate) mod consul;
 mod deployments;
 mod evals;
@@ -162,6 +163,8 @@ fn of_server() -> Table<Server> {
         .put("/v1/var/{*path}", Variable(VariableCapability::Write), variables::put)
         .delete("/v1/var/{*path}", Variable(VariableCapability::Destroy), variables::delete)
         .get("/v1/volumes", Namespace(volumes::READ), volumes::list)
+        .get("/v1/volumes/claims", Namespace(volumes::READ), claims::list)
+        .delete("/v1/volumes/claim/{id}", Namespace(volumes::DELETE), claims::delete)
         .put("/v1/volume/host/create", Body(volumes::CREATE), volumes::create)
         .put("/v1/volume/host/register", Body(volumes::REGISTER), volumes::register)
         .get("/v1/volume/host/{id}", Namespace(volumes::READ), volumes::one)

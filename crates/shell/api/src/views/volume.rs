@@ -1,5 +1,5 @@
 use herder_model::job::ConstraintSpec;
-use herder_model::{DynamicVolume, NodeStatus, VolumeStatus};
+use herder_model::{DynamicVolume, NodeStatus, VolumeClaim, VolumeStatus};
 use herder_state::{Row, State};
 use herder_wire as wire;
 
@@ -37,5 +37,19 @@ pub(crate) fn stub(state: &State, row: &Row<DynamicVolume>) -> wire::Volume {
         modify_index: row.stamps.modified.0,
         modify_time: row.stamps.modified_at,
         allocations: Vec::new(),
+    }
+}
+
+pub(crate) fn claim(volume: &DynamicVolume, claim: &VolumeClaim) -> wire::VolumeClaim {
+    wire::VolumeClaim {
+        id: claim.id.to_string(),
+        namespace: claim.job.namespace.to_string(),
+        job_id: claim.job.id.to_string(),
+        task_group_name: claim.group.to_string(),
+        alloc_id: claim.alloc.to_string(),
+        volume_id: volume.id.to_string(),
+        volume_name: volume.name.clone(),
+        create_index: claim.made.0,
+        modify_index: claim.made.0,
     }
 }

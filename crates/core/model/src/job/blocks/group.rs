@@ -133,6 +133,10 @@ impl Group {
         self.tasks.iter().find(|task| task.name.as_str() == name)
     }
 
+    pub fn sticky_volumes(&self) -> impl Iterator<Item = &Volume> {
+        self.volumes.values().filter(|volume| volume.sticky)
+    }
+
     /// How many successors may run beside their predecessors in an update.
     pub fn update_surge(&self) -> usize {
         self.update.as_ref().map_or(0, |update| update.max_surge as usize)

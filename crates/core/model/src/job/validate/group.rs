@@ -146,6 +146,8 @@ fn surge(group: &Group, kind: JobKind, at: At<'_>) {
         "cannot be combined with a sticky or migrating disk, which one allocation has at a time"
     } else if group.volumes.values().any(|volume| volume.per_alloc) {
         "cannot be combined with a per_alloc volume, which one allocation has at a time"
+    } else if group.sticky_volumes().next().is_some() {
+        "cannot be combined with a sticky volume, which keeps a successor on the same node and data"
     } else {
         return;
     };
@@ -229,6 +231,7 @@ fn volume(volume: &Volume, group: &Group, kind: JobKind, at: At<'_>) {
         let canaries = group.update.as_ref().is_some_and(|update| update.canary > 0);
         at.flag(kind.runs_on_every_node(), "per_alloc", format_args!("does not suit a {kind} job"));
         at.flag(canaries, "per_alloc", "cannot be combined with canaries");
+        at.flag(volume.sticky, "per_alloc", "cannot be combined with sticky; keep one");
     }
     match volume.kind {
         VolumeKind::Host => {
