@@ -29,7 +29,7 @@ impl Control {
 }
 
 /// The state that takes the place of `current` when `saved` is restored, without the `lost` keys
-/// and the variables and stderr that they sealed.
+/// and the variables and stderr that they sealed. A variable's lock goes with it.
 pub fn restored<'a>(
     current: &State,
     saved: &'a State,
@@ -41,6 +41,11 @@ pub fn restored<'a>(
         match (&mut record.change, here) {
             (Change::RootKey(key), _) if lost.contains(&key.id) => return None,
             (Change::Variable(variable), _) if lost.contains(&variable.key) => return None,
+            (Change::Lock(lock), _)
+                if saved.variable(&lock.variable).is_some_and(|it| lost.contains(&it.key)) =>
+            {
+                return None;
+            }
             (Change::Failure(failure), _) => {
                 Arc::make_mut(failure).stderr.take_if(|stderr| lost.contains(&stderr.key));
             }

@@ -45,7 +45,7 @@ impl Command for List {
 #[derive(clap::Args)]
 pub struct Delete {
     /// Do not ask first
-    #[arg(long, visible_alias = "y")]
+    #[arg(long = "y")]
     yes: bool,
     claim: String,
 }

@@ -1,6 +1,6 @@
-use herder_control::{LockRequest, Refusal};
+use herder_control::{LockRequest, Refusal, restored};
 use herder_model::{Duration, LockId, Time};
-use herder_state::VariableName;
+use herder_state::{State, VariableName};
 
 use crate::cluster::Cluster;
 use crate::variables::{OLD, sealed};
@@ -86,5 +86,16 @@ fn a_ttl_has_bounds() {
         let held = Cluster::with_key()
             .ask(|it, now| it.acquire_lock(variable, &request(ttl, false), steady(0), now));
         assert_eq!(held.is_ok(), is_taken, "{ttl}");
+    }
+}
+
+#[test]
+fn a_restore_that_drops_a_variable_drops_its_lock() {
+    let mut cluster = Cluster::with_key();
+    cluster.acquire("", 0).unwrap();
+    for (lost, locks) in [([].into(), 1), ([OLD].into(), 0)] {
+        let (revision, rows) = restored(cluster.state(), cluster.state(), &lost, cluster.now);
+        let state = State::restore(revision, rows.map(Ok::<_, ()>)).unwrap();
+        assert_eq!(state.locks().count(), locks);
     }
 }
