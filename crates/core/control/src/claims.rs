@@ -26,9 +26,9 @@ pub(crate) fn of_slot<'a>(
 impl Control {
     /// The slot's next allocation may take any volume of the name.
     pub fn delete_claim(&mut self, namespace: &str, id: ClaimId, now: Time) -> Result<(), Refusal> {
-        let mut volumes = self.state().volumes(..).filter(|it| it.namespace.as_str() == namespace);
-        let job = volumes.find_map(|volume| volume.claims.iter().find(|claim| claim.id == id));
-        let job = job.ok_or(Refusal::NotFound("volume claim"))?.job.clone();
+        let is_meant = |it: &&VolumeClaim| it.id == id && it.job.namespace.as_str() == namespace;
+        let found = self.state().volumes(..).flat_map(|volume| &volume.claims).find(is_meant);
+        let job = found.ok_or(Refusal::NotFound("volume claim"))?.job.clone();
         self.transact(now, |control| control.drop_claims(&job, |claim| claim.id == id));
         self.mark(&job);
         Ok(())

@@ -11,7 +11,7 @@ mod view;
 mod watch;
 mod witness;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use herder_model::{AllocId, JobVersion, NodeInfo, Time, Timers, VersionId};
