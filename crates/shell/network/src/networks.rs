@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::{fs, io};
 
 use futures_util::future::join_all;
 use herder_config::Networks as Settings;
-use herder_linux::{is_root, netns, record};
+use herder_linux::{Gates, is_root, netns, record};
 use herder_model::job::NetworkMode;
 use herder_model::{AllocId, NetworkStatus};
 use parking_lot::Mutex;
@@ -29,7 +29,7 @@ const WHOLE: &str = "whole";
 /// later calls for the same allocation wait for it.
 pub struct Networks {
     worker: Arc<Worker>,
-    gates: Mutex<BTreeMap<AllocId, Weak<AsyncMutex<()>>>>,
+    gates: Mutex<Gates<AllocId, AsyncMutex<()>>>,
     turns: Arc<Semaphore>,
 }
 
@@ -113,13 +113,7 @@ impl Networks {
         alloc: AllocId,
         work: impl FnOnce(&Worker) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let gate = {
-            let mut gates = self.gates.lock();
-            gates.retain(|_, gate| gate.strong_count() > 0);
-            let gate = gates.get(&alloc).and_then(Weak::upgrade).unwrap_or_default();
-            gates.insert(alloc, Arc::downgrade(&gate));
-            gate
-        };
+        let gate = self.gates.lock().of(alloc);
         let held = (gate.lock_owned().await, self.turns.clone().acquire_owned().await);
         let worker = self.worker.clone();
         let done = tokio::task::spawn_blocking(move || {

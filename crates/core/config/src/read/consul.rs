@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use herder_hcl::Diagnostic;
 use herder_model::Duration;
 
+use super::builtin::{builtin, builtin_on};
 use super::{Reader, with_port};
 use crate::{Advertising, Consul, ConsulAddress, ConsulTls, Credential, Machine};
 
@@ -37,7 +38,7 @@ pub(crate) fn consul(root: &Reader) -> Consul {
         server_serf_check_name: text("server_serf_check_name", "Nomad Server Serf Check"),
     };
     Consul {
-        builtin: crate::builtin::read(&block),
+        builtin: builtin(&block),
         address: ConsulAddress::Tcp(Consul::DEFAULT_ADDRESS.to_owned()),
         tls: None,
         token: block.get("token").map(Credential),
@@ -58,7 +59,7 @@ pub(crate) fn consul(root: &Reader) -> Consul {
 pub(crate) fn consul_on(machine: &Machine, root: &Reader, consul: Consul) -> Consul {
     let block = root.within("consul");
     if let Some(builtin) = consul.builtin.clone() {
-        return Consul { builtin: Some(builtin.bound_on(machine, &block)), ..consul };
+        return Consul { builtin: Some(builtin_on(machine, &block, builtin)), ..consul };
     }
     let env = |name: &str| (machine.env)(name).filter(|value| !value.is_empty());
     let complain = |name: &str, problem: &str| {

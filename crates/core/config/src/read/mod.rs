@@ -2,6 +2,7 @@
 
 mod access;
 mod agent;
+mod builtin;
 mod client;
 mod consul;
 mod identities;

@@ -1,13 +1,13 @@
 //! Creating, finding and removing a run's container.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bollard::models::{ContainerSummary, ContainerSummaryStateEnum};
 use herder_linux::cgroup::Cgroup;
-use herder_linux::now;
 use herder_linux::task::run_key;
+use herder_linux::{Gates, now};
 use herder_model::Time;
 use herder_model::driver::{DockerConfig, TaskConfig};
 use parking_lot::Mutex;
@@ -43,7 +43,7 @@ pub struct Runs {
 
 #[derive(Default)]
 pub struct Live {
-    gates: BTreeMap<RunId, Weak<Gate>>,
+    gates: Gates<RunId, Gate>,
     watches: BTreeMap<RunId, Arc<Watch>>,
     /// Cancelled once the run's container is gone.
     removals: BTreeMap<RunId, CancellationToken>,
@@ -52,13 +52,7 @@ pub struct Live {
 
 impl Runs {
     async fn enter(&self, id: &RunId) -> OwnedMutexGuard<()> {
-        let gate = {
-            let gates = &mut self.live.lock().gates;
-            gates.retain(|_, gate| gate.strong_count() > 0);
-            let gate = gates.get(id).and_then(Weak::upgrade).unwrap_or_default();
-            gates.insert(id.clone(), Arc::downgrade(&gate));
-            gate
-        };
+        let gate = self.live.lock().gates.of(id.clone());
         gate.lock_owned().await
     }
 
@@ -258,8 +252,7 @@ impl Runs {
     pub fn knows(&self, id: &RunId) -> bool {
         let is_live = {
             let live = self.live.lock();
-            live.watches.contains_key(id)
-                || live.gates.get(id).is_some_and(|it| it.strong_count() > 0)
+            live.watches.contains_key(id) || live.gates.is_in_use(id)
         };
         is_live || matches!(self.store.get(id), Ok(Some(_)))
     }

@@ -97,12 +97,7 @@ impl Root {
     }
 
     fn open(&self, path: &Path) -> io::Result<OwnedFd> {
-        let (flags, resolve) = (OFlags::PATH | OFlags::CLOEXEC, ResolveFlags::IN_ROOT);
-        // The kernel gives up on `..` when any mount on the machine changes meanwhile.
-        let attempts =
-            (0..32).map(|_| rustix::fs::openat2(&self.0, path, flags, Mode::empty(), resolve));
-        let settled = attempts.into_iter().find(|opened| !matches!(opened, Err(Errno::AGAIN)));
-        Ok(settled.unwrap_or(Err(Errno::AGAIN))?)
+        Ok(crate::open_within(&self.0, path, OFlags::PATH, ResolveFlags::IN_ROOT)?)
     }
 
     /// Makes what is missing of `path`.

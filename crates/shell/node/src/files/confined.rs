@@ -17,9 +17,6 @@ use rustix::io::Errno;
 use crate::error::Doing;
 use crate::{Error, folders};
 
-/// The kernel gives up on a path with `..` if anything is renamed meanwhile.
-const TRIES: usize = 8;
-
 pub struct Confined {
     root: Arc<Path>,
     /// As it was asked for.
@@ -35,17 +32,14 @@ impl Confined {
             let flags = OFlags::PATH | OFlags::CLOEXEC;
             let top = rustix::fs::open(&*root, flags | OFlags::NOFOLLOW, Mode::empty())?;
             let inside = ResolveFlags::BENEATH | ResolveFlags::NO_MAGICLINKS;
-            rustix::fs::openat2(top, format!("./{asked}"), flags, Mode::empty(), inside)
+            herder_linux::open_within(top, format!("./{asked}"), flags, inside)
         };
-        let mut tries = std::iter::repeat_with(resolve).take(TRIES);
-        let place = match tries.find(|tried| !matches!(tried, Err(Errno::AGAIN))) {
-            Some(Err(Errno::NOENT | Errno::NOTDIR | Errno::INVAL | Errno::NAMETOOLONG)) => {
+        let place = match resolve() {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::INVAL | Errno::NAMETOOLONG) => {
                 return Err(Error::NoSuchFile(path));
             }
-            Some(Err(Errno::XDEV)) => return Err(Error::Outside(path)),
-            tried => {
-                tried.unwrap_or(Err(Errno::AGAIN)).doing(format_args!("cannot open {asked:?}"))?
-            }
+            Err(Errno::XDEV) => return Err(Error::Outside(path)),
+            tried => tried.doing(format_args!("cannot open {asked:?}"))?,
         };
         let found = Self { root, path, place: place.into() };
         let real = found.checked(fs::read_link(found.handle()))?;

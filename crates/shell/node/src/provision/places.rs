@@ -14,8 +14,6 @@ use rustix::io::Errno;
 use crate::folders::{DIRECTORY, OPEN};
 
 const LARGEST_READ: u64 = 64 << 20;
-/// The kernel gives up on a path with `..` if anything is renamed meanwhile.
-const TRIES: usize = 8;
 
 /// An allocation's.
 #[derive(Clone)]
@@ -43,13 +41,9 @@ impl Folder {
         let top = rustix::fs::open(self.0.join(folder), DIRECTORY, Mode::empty())?;
         let (path, inside) =
             (format!("./{}", names.join("/")), ResolveFlags::BENEATH | ResolveFlags::NO_MAGICLINKS);
-        let open =
-            || rustix::fs::openat2(&top, &path, flags | OFlags::CLOEXEC, Mode::empty(), inside);
-        match std::iter::repeat_with(open).take(TRIES).find(|it| !matches!(it, Err(Errno::AGAIN))) {
-            Some(Err(Errno::XDEV)) => {
-                Err(io::Error::other("a link in it escapes the task's directory"))
-            }
-            tried => Ok(tried.unwrap_or(Err(Errno::AGAIN))?),
+        match herder_linux::open_within(top, path, flags, inside) {
+            Err(Errno::XDEV) => Err(io::Error::other("a link in it escapes the task's directory")),
+            tried => Ok(tried?),
         }
     }
 
