@@ -55,6 +55,8 @@ pub struct Client {
     /// Where dynamic host volumes are made, and where the programs are that make them.
     pub host_volumes_dir: PathBuf,
     pub host_volume_plugin_dir: PathBuf,
+    /// Its folder `secrets` has the programs that provide secrets.
+    pub common_plugin_dir: PathBuf,
     pub artifacts: Artifacts,
     pub templates: Templates,
     pub networks: Networks,
@@ -114,6 +116,7 @@ impl Default for Client {
             host_volumes: BTreeMap::new(),
             host_volumes_dir: PathBuf::new(),
             host_volume_plugin_dir: PathBuf::new(),
+            common_plugin_dir: PathBuf::new(),
             artifacts: Artifacts::default(),
             templates: Templates::default(),
             networks: Networks::default(),

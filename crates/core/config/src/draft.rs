@@ -143,6 +143,7 @@ impl Draft {
             default_dir(&mut client.alloc_dir, &data_dir, "alloc");
             default_dir(&mut client.host_volumes_dir, &data_dir, "host_volumes");
             default_dir(&mut client.host_volume_plugin_dir, &data_dir, "host_volume_plugins");
+            default_dir(&mut client.common_plugin_dir, &data_dir, "common_plugins");
             address::name_interfaces(&reader.within("client"), client, machine);
         }
         let config = address::endpoints(&reader, ports, machine).map(|(http, rpc, serf)| Config {

@@ -10,7 +10,7 @@ use herder_protocol::{Assignments, Rejected, Report, Token, TokenRequest, Want};
 
 use crate::{
     Batch, Download, Inheritance, Network, Payload, Plan, Probe, Probed, Render, Rendered,
-    TokenFile, VaultCall,
+    SecretItems, SecretRequest, TokenFile, VaultCall,
 };
 
 #[derive(Clone, Debug)]
@@ -93,7 +93,8 @@ impl CallId {
 pub enum Action {
     /// All or nothing, durable before it is done, and never overtaken by a later one.
     Save(Batch),
-    MakeFolders(AllocId, TaskName),
+    /// With the size of the secrets folder in MB, or 0 for the default.
+    MakeFolders(AllocId, TaskName, u32),
     RemoveFolders(AllocId),
     /// [`Reply::Disk`].
     MeasureDisk,
@@ -107,6 +108,8 @@ pub enum Action {
     Sign(Box<TokenRequest>),
     WriteToken(Box<TokenFile>),
     Vault(Box<VaultCall>),
+    /// [`Reply::Secret`], from a plugin.
+    ReadSecret(Box<SecretRequest>),
     /// [`Reply::Rendered`].
     Render(Box<Render>),
     Prepare(Box<Plan>),
@@ -147,6 +150,7 @@ pub enum Reply {
     Signed(Token),
     Granted(Grant),
     Renewed(Renewal),
+    Secret(SecretItems),
     /// One for each page.
     Rendered(Vec<Rendered>),
     /// `None` in the host's network.

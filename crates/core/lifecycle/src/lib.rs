@@ -25,8 +25,8 @@ pub use effect::{
     Action, CallId, DiskUsage, Effect, Event, Failure, Outcome, Refusal, Reply, Request, RequestId,
 };
 pub use launch::{
-    Digest, Download, Mount, Network, Page, Payload, Place, Plan, Render, Rendered, TokenFile,
-    Tried,
+    Digest, Download, Mount, Network, Page, Payload, Place, Plan, Render, Rendered, SecretItems,
+    SecretRequest, TokenFile, Tried,
 };
 pub use machine::{Machine, Run, View};
 pub use record::{AllocRecord, Batch, NodeRecord, Stored, Tombstone};

@@ -94,4 +94,7 @@ pub struct AssignedPort {
     pub to: Option<u16>,
     /// Set for a port from the old `resources { network }` block of that task.
     pub task: Option<crate::TaskName>,
+    /// With `ignore_collision`: it keeps no other allocation from the number.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_shared: bool,
 }

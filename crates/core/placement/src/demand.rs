@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use herder_model::job::Group;
+use herder_model::job::{Group, Resources};
 use herder_model::{Capacity, NodeInfo, TaskName};
 use herder_state::NodeEntry;
 
@@ -24,7 +24,7 @@ impl Demand {
     pub(crate) fn new(filter: Arc<Filter>, group: &Group) -> Self {
         let size = Capacity {
             cpu_mhz: group.peak(|resources| resources.cpu),
-            memory_mb: group.peak(|resources| resources.memory_mb),
+            memory_mb: group.peak(Resources::total_memory_mb),
             disk_mb: group.ephemeral_disk.size_mb.into(),
         };
         let reserving = group.tasks.iter().filter(|task| task.resources.cores > 0);

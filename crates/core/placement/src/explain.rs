@@ -195,6 +195,10 @@ impl Search<'_> {
                 "none is set up for Vault".to_owned(),
                 "give a client a `vault` block with `enabled = true` and Vault's address",
             ),
+            Rule::SecretPlugin(name) => (
+                format!("none has the secrets plugin {name:?}"),
+                "put it in the `secrets` folder of a client's `common_plugin_dir` and send the agent SIGHUP, or change the `provider`",
+            ),
         };
         (cause, remedy.to_owned())
     }

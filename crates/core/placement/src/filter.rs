@@ -1,6 +1,6 @@
 //! What a node must be like to run a group, whatever else runs there.
 
-use herder_model::job::{Constraint, Group, Job, Operator, Provider};
+use herder_model::job::{Constraint, Group, Job, Operator, Provider, Secret};
 use herder_model::pattern::glob;
 use herder_model::{Node, NodeInfo, consul, vault};
 use herder_state::NodePool;
@@ -24,6 +24,7 @@ pub(crate) enum Rule {
     ServiceDiscovery,
     Consul,
     Vault,
+    SecretPlugin(String),
 }
 
 impl Rule {
@@ -43,11 +44,14 @@ impl Rule {
             Provider::Nomad => Self::ServiceDiscovery,
             Provider::Consul => Self::Consul,
         });
+        let secrets = group.tasks.iter().flat_map(|task| &task.secrets);
+        let plugins = secrets.filter(|secret| secret.is_from_plugin());
         let more = (job.constraints.iter().map(constraint))
             .chain(group.tasks.iter().map(|task| Self::Driver(task.driver.clone())))
             .chain(group_constraints(group).map(constraint))
             .chain(providers)
             .chain(group.tasks.iter().any(|task| task.vault.is_some()).then_some(Self::Vault))
+            .chain(plugins.map(|secret| Self::SecretPlugin(secret.provider.clone())))
             .chain(volumes::asked_by(group).map(Self::HostVolume))
             .chain(mode.map(|mode| Self::NetworkMode(mode.to_string())))
             .chain(ports::asked_by(group).map(|port| Self::HostNetwork(port.network)));
@@ -71,6 +75,9 @@ impl Rule {
             Self::ServiceDiscovery => Some("${attr.nomad.service_discovery} = true".to_owned()),
             Self::Consul => Some("${attr.consul.version} semver >= 1.7.0".to_owned()),
             Self::Vault => Some("${attr.vault.enabled} = true".to_owned()),
+            Self::SecretPlugin(name) => {
+                Some(format!("${{attr.{}}} is_set", Secret::provider_attribute(name)))
+            }
         }
     }
 }
@@ -127,20 +134,28 @@ impl Filter {
     }
 
     /// Whether an allocation that is on the node already belongs there. How the node, its
-    /// drivers, its network plugins, its Consul and its Vault are doing affects new placements only.
+    /// drivers, its plugins, its Consul and its Vault are doing affects new placements only.
     pub fn keeps(&self, node: &Node) -> bool {
         let is_of_consul = |side: &str| side.starts_with("${attr.") && side.contains(".consul.");
         let lacks_consul = || !node.info.attributes.contains_key(consul::VERSION_ATTRIBUTE);
         let is_of_vault = |side: &str| side.starts_with("${attr.vault.");
         let lacks_vault =
             || node.info.attributes.get(vault::ACCESSIBLE_ATTRIBUTE).is_none_or(|it| it != "true");
+        // An agent that has just started has yet to ask its plugins.
+        let lacks_plugin = |side: &str| {
+            let name = side.strip_prefix("${attr.").and_then(|rest| rest.strip_suffix('}'));
+            name.is_some_and(|name| {
+                name.starts_with(Secret::ATTRIBUTES) && !node.info.attributes.contains_key(name)
+            })
+        };
         self.rules.iter().enumerate().all(|(position, rule)| match rule {
-            Rule::Vault => true,
+            Rule::Vault | Rule::SecretPlugin(_) => true,
             Rule::Ready | Rule::Driver(_) | Rule::NetworkMode(_) | Rule::Consul => true,
             _ if self.holds(position, node) => true,
             Rule::Constraint(left, _, right) => {
                 (is_of_consul(left) || is_of_consul(right)) && lacks_consul()
                     || (is_of_vault(left) || is_of_vault(right)) && lacks_vault()
+                    || lacks_plugin(left)
             }
             _ => false,
         })
@@ -170,6 +185,7 @@ impl Filter {
             Rule::NetworkMode(mode) => attribute(&format!("network.mode.{mode}")) == Some("true"),
             Rule::ServiceDiscovery => attribute("nomad.service_discovery") != Some("false"),
             Rule::Vault => attribute(vault::ENABLED_ATTRIBUTE) == Some("true"),
+            Rule::SecretPlugin(name) => attribute(&Secret::provider_attribute(name)).is_some(),
         }
     }
 }

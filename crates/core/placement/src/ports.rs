@@ -11,6 +11,7 @@ use crate::compare::Operand;
 pub(crate) struct PortAsk {
     label: String,
     pub fixed: Option<u16>,
+    is_shared: bool,
     /// As in the job: 0 for no mapping, and -1 for the host's number.
     to: i32,
     pub network: String,
@@ -31,6 +32,7 @@ pub(crate) fn asked_by(group: &Group) -> impl Iterator<Item = PortAsk> {
         networks.iter().flat_map(Network::ports).map(move |port| PortAsk {
             label: port.label.clone(),
             fixed: Some(port.value).filter(|&number| number != 0),
+            is_shared: port.is_shared(),
             to: port.to,
             network: match port.host_network.as_str() {
                 "" => HostNetwork::DEFAULT.to_owned(),
@@ -64,16 +66,20 @@ pub(crate) fn assign(
     for ask in fixed.chain(dynamic) {
         let network = network(node, &ask.network).ok_or(PortTrouble::NoneFree)?;
         let address = network.address;
-        let among = |ports: &[AssignedPort], number| {
-            ports.iter().any(|port| (port.address, port.number) == (address, number))
+        let among = |ports: &[AssignedPort], number, shared_too: bool| {
+            let mut counted = ports.iter().filter(|port| shared_too || !port.is_shared);
+            counted.any(|port| (port.address, port.number) == (address, number))
         };
-        let is_free = |number: u16, may_inherit: bool| {
+        let is_reserved =
+            |number: u16| network.reserved_ports.iter().any(|range| range.contains(&number));
+        let is_free = |number: u16, is_fixed: bool| {
             load.holders(Claim::Port(address, number))
-                <= u32::from(may_inherit && among(inherited, number))
-                && !among(&assigned, number)
-                && !network.reserved_ports.iter().any(|range| range.contains(&number))
+                <= u32::from(is_fixed && among(inherited, number, false))
+                && !among(&assigned, number, !is_fixed)
+                && !is_reserved(number)
         };
         let number = match ask.fixed {
+            Some(number) if ask.is_shared && !is_reserved(number) => number,
             Some(number) if is_free(number, true) => number,
             Some(number) => return Err(PortTrouble::Taken { label: ask.label.clone(), number }),
             None => {
@@ -89,7 +95,7 @@ pub(crate) fn assign(
             to => Some(u16::try_from(to).unwrap_or(number)),
         };
         let (label, task) = (ask.label.clone(), ask.task.clone());
-        assigned.push(AssignedPort { label, address, number, to, task });
+        assigned.push(AssignedPort { label, address, number, to, task, is_shared: ask.is_shared });
     }
     Ok(assigned)
 }

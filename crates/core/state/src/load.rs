@@ -24,7 +24,8 @@ impl Claim {
         ports: &'a [AssignedPort],
         cores: &'a [(TaskName, u16)],
     ) -> impl Iterator<Item = Self> + 'a {
-        let ports = ports.iter().map(|port| Self::Port(port.address, port.number));
+        let held = ports.iter().filter(|port| !port.is_shared);
+        let ports = held.map(|port| Self::Port(port.address, port.number));
         ports.chain(cores.iter().map(|(_, core)| Self::Core(*core)))
     }
 

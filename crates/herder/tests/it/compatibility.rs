@@ -90,26 +90,16 @@ fn uses_of_what_is_missing() -> Vec<(&'static str, Job)> {
     let resources = |lines| base().in_resources(lines);
     let service = |lines| group(&format!("service {{; name = \"s\"; {lines}; }}"));
     let volume = |lines| group(&format!("volume \"v\" {{; source = \"v\"; {lines}; }}"));
-    let artifact =
-        |lines| task(&format!("artifact {{; source = \"https://a.test/a\"; {lines}; }}"));
     let csi =
         r#"type = "csi"; access_mode = "single-node-writer"; attachment_mode = "file-system""#;
     let mount = "volume_mount {\nvolume = \"v\"\ndestination = \"/v\"\nselinux_label = \"z\"\n}";
     vec![
-        ("artifact.chown", artifact("chown = true")),
-        ("artifact.insecure", artifact("insecure = true")),
         ("consul.cluster", group(r#"consul { cluster = "b" }"#)),
         ("consul.namespace", group(r#"consul { namespace = "b" }"#)),
         ("consul.partition", group(r#"consul { partition = "b" }"#)),
         ("job.multiregion", job(r#"multiregion {; region "a" { datacenters = ["a"] }; }"#)),
-        (
-            "port.ignore_collision",
-            group(r#"network {; port "p" {; static = 80; ignore_collision = true; }; }"#),
-        ),
         ("resources.device", resources(r#"device "gpu" {}"#)),
         ("resources.numa", resources(r#"numa { affinity = "prefer" }"#)),
-        ("resources.secrets", resources("secrets = 2")),
-        ("secret.provider = plugin", task(r#"secret "s" {; provider = "plugin"; path = "a"; }"#)),
         ("service.address_mode = alloc_ipv6", service(r#"address_mode = "alloc_ipv6""#)),
         ("service.cluster", service(r#"cluster = "b""#)),
         ("service.connect", service(r#"task = "main"; connect { native = true }"#)),
@@ -146,7 +136,7 @@ fn a_job_that_uses_what_is_missing_is_refused_by_name() {
     }
     let rows = REFUSED_FEATURES.lines().filter(|line| line.contains("\", In::"));
     let features = Vec::from_iter(rows.map(|row| row.split('"').nth(1).unwrap()));
-    assert!(features.len() > 20);
+    assert!(features.len() > 10);
     for feature in features {
         assert!(refusals.contains(&format!("support {feature} yet")), "{feature} is not listed");
     }

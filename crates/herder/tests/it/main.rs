@@ -29,6 +29,7 @@ mod operations;
 mod privileged;
 mod provision;
 mod scheduling;
+mod secrets;
 mod services;
 mod soak;
 mod storage;

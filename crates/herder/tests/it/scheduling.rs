@@ -43,3 +43,19 @@ fn simulated_nodes_take_work_and_report_it_running() {
     server.run(&Job::batch("report", "true").count(5));
     server.allocs::<5>("report", "complete");
 }
+
+#[test]
+fn a_port_that_ignores_collisions_neither_waits_nor_keeps_others_waiting() {
+    let agent = Agent::new();
+    let job = |id, is_shared: bool| {
+        let port = format!("port \"p\" {{\n static = 8080\n ignore_collision = {is_shared}\n}}");
+        Job::service(id, "echo $NOMAD_PORT_p").in_group(&format!("network {{\n{port}\n}}"))
+    };
+    agent.run(&job("before", true).count(2));
+    agent.run(&job("holder", false));
+    agent.run(&job("after", true));
+    let [alloc] = agent.allocs("after", "running");
+    assert_eq!(agent.log_with(&alloc, "\n"), "8080\n");
+    agent.submit(&job("rival", false));
+    assert!(agent.wait_of("rival", "no-capacity")["Message"].to_string().contains("8080"));
+}

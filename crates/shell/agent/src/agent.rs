@@ -134,7 +134,7 @@ impl Agent {
         if let Some(Err(why)) = self.api.server.as_ref().map(|server| server.reload_vault(config)) {
             tracing::error!("{why}; the server goes on with its old `vault` block");
         }
-        self.api.node.iter().for_each(Node::find_volume_plugins);
+        self.api.node.iter().for_each(Node::find_plugins);
         match tls::reload(&self.api.security, self.config(), &config.tls) {
             Ok(()) => {
                 self.api.node.iter().for_each(|node| node.set_https(config.tls.http));

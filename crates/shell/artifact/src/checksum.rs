@@ -1,6 +1,5 @@
 //! The `checksum` option.
 
-use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 
 use data_encoding::HEXLOWER;
@@ -12,7 +11,7 @@ use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256, SHA512};
 use crate::error::Doing;
 use crate::http::{self, Http};
 use crate::source::{Origin, Source, shown, web_url};
-use crate::{Error, Result};
+use crate::{Error, Request, Result};
 
 /// Each with the number of its hexadecimal digits.
 const KINDS: [(&str, usize); 4] = [("md5", 32), ("sha1", 40), ("sha256", 64), ("sha512", 128)];
@@ -47,7 +46,7 @@ impl Given {
     pub async fn resolve(
         &self,
         source: &Source,
-        headers: &BTreeMap<String, String>,
+        request: &Request,
         limits: &Artifacts,
     ) -> Result<Checksum> {
         let url = match self {
@@ -55,10 +54,10 @@ impl Given {
             Self::File(url) => url,
         };
         let headers = match &source.origin {
-            Origin::Http(own) if own.origin() == url.origin() => http::headers(headers)?,
+            Origin::Http(own) if own.origin() == url.origin() => http::headers(&request.headers)?,
             _ => Default::default(),
         };
-        let http = Http::new(limits, &|_| ()).await?;
+        let http = Http::new(limits, request.insecure, &|_| ()).await?;
         let list = http::text(http.get(url, headers).await?).await?;
         list.lines().find_map(|line| listed(line, &source.name)).ok_or_else(|| Error::Transfer {
             url: shown(url),

@@ -18,6 +18,18 @@ pub const MAX_DEPTH: usize = 100;
 pub const OPEN: Mode = Mode::from_raw_mode(0o777);
 const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
+#[derive(Clone, Copy, Debug)]
+pub struct Owner {
+    pub user: u32,
+    pub group: u32,
+}
+
+impl Owner {
+    pub(crate) fn take(self, file: impl AsFd) -> io::Result<()> {
+        std::os::unix::fs::fchown(file, Some(self.user), Some(self.group))
+    }
+}
+
 pub struct Folder(OwnedFd);
 
 impl AsFd for Folder {
@@ -43,13 +55,20 @@ impl Folder {
 
     /// Enters each of `names` in turn, and makes those that are not there.
     pub fn ensure(&self, names: &[&OsStr]) -> io::Result<Self> {
+        self.ensure_for(None, names)
+    }
+
+    /// `owner` gets only those that it makes.
+    pub fn ensure_for(&self, owner: Option<Owner>, names: &[&OsStr]) -> io::Result<Self> {
         names.iter().try_fold(Self(self.0.try_clone()?), |parent, name| {
             match fs::mkdirat(&parent, *name, OPEN) {
                 Err(Errno::EXIST) => parent.enter(name),
                 Err(error) => Err(error.into()),
-                // The umask has taken some of the mode.
                 Ok(()) => {
-                    parent.enter(name).and_then(|made| Ok(fs::fchmod(&made, OPEN).map(|()| made)?))
+                    let made = parent.enter(name)?;
+                    // The umask has taken some of the mode.
+                    fs::fchmod(&made, OPEN)?;
+                    owner.map_or(Ok(()), |owner| owner.take(&made)).map(|()| made)
                 }
             }
         })

@@ -63,8 +63,14 @@ impl Repository {
         Ok(Self { address, login, reference, depth: depth.filter(|&depth| depth > 0), ssh_key })
     }
 
-    pub async fn fetch(&self, limits: &Artifacts, stage: &Stage) -> Result<Fetched> {
-        let (env, tree) = (self.environment(limits, stage)?, stage.tree_path());
+    pub async fn fetch(
+        &self,
+        limits: &Artifacts,
+        insecure: bool,
+        stage: &Stage,
+    ) -> Result<Fetched> {
+        let (mut env, tree) = (self.environment(limits, stage)?, stage.tree_path());
+        env.extend(insecure.then(|| ("GIT_SSL_NO_VERIFY".to_owned(), "true".into())));
         stage.create_tree()?;
         let depth = self.depth.map(|depth| format!("--depth={depth}"));
         let mut clone = vec!["clone", "--quiet", "--template="];

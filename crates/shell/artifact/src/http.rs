@@ -35,11 +35,13 @@ pub struct Http<'a> {
 impl<'a> Http<'a> {
     pub async fn new(
         limits: &'a Artifacts,
+        insecure: bool,
         progress: &'a (dyn Fn(Progress) + Send + Sync),
     ) -> Result<Self> {
         let names = &limits.set_environment_variables;
         let proxied = names.iter().any(|name| name.to_uppercase().ends_with("_PROXY"));
-        let client = blocking(move || client(proxied).doing("cannot prepare for HTTPS")).await?;
+        let client =
+            blocking(move || client(proxied, insecure).doing("cannot prepare for HTTPS")).await?;
         Ok(Self { client, limits, progress, saved: AtomicU64::new(0) })
     }
 
@@ -96,8 +98,15 @@ impl<'a> Http<'a> {
     }
 }
 
-fn client(proxied: bool) -> std::io::Result<Client> {
-    let builder = herder_tls::https_client()
+fn client(proxied: bool, insecure: bool) -> std::io::Result<Client> {
+    let builder = match insecure {
+        true => {
+            let tls = herder_tls::Client { skip_verify: true, ..Default::default() };
+            tls.http().map_err(std::io::Error::other)?
+        }
+        false => herder_tls::https_client(),
+    };
+    let builder = builder
         .user_agent(concat!("herder/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_LIMIT)
         .read_timeout(SILENCE_LIMIT)

@@ -7,11 +7,11 @@ use std::path::{Component, Path, PathBuf};
 
 use globset::Glob;
 use herder_model::job::ArtifactMode;
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
 
 use crate::error::Doing;
-use crate::folder::{self, Folder, MAX_DEPTH, OPEN, file_mode};
+use crate::folder::{self, Folder, MAX_DEPTH, OPEN, Owner, file_mode};
 use crate::source::Source;
 use crate::stage::{DOWNLOAD, Fetched, Stage, TREE};
 use crate::{Error, Request, Result};
@@ -87,9 +87,9 @@ impl Destination {
             open_up(stage, &from, &name, 0)?;
             let root = Folder::open(&self.root)?;
             if from.kind(&name)?.0 == FileType::Directory {
-                return merge(stage, &from.enter(&name)?, &root.ensure(&names)?);
+                return merge(stage, &from.enter(&name)?, &root.ensure_for(stage.owner, &names)?);
             }
-            replace(stage, (&from, &name), (&root.ensure(above)?, last))
+            replace(stage, (&from, &name), (&root.ensure_for(stage.owner, above)?, last))
         };
         place().doing(format_args!("cannot write to {path:?}"))
     }
@@ -124,9 +124,13 @@ fn only_file(mut folder: Folder, mut name: OsString) -> Result<(Folder, OsString
     Ok((folder, name))
 }
 
-/// git leaves modes to the agent's umask.
+/// git leaves modes to the agent's umask. Owners are set here too, where no task can swap a file.
 fn open_up(stage: &Stage, parent: &Folder, name: &OsStr, depth: usize) -> io::Result<()> {
     stage.go_on()?;
+    if let Some(Owner { user, group }) = stage.owner {
+        let (user, group) = (Some(Uid::from_raw(user)), Some(Gid::from_raw(group)));
+        fs::chownat(parent, name, user, group, AtFlags::SYMLINK_NOFOLLOW)?;
+    }
     match parent.kind(name)? {
         (FileType::Directory, _) if depth > MAX_DEPTH => {
             Err(io::Error::other(format!("a path is over the limit of {MAX_DEPTH} folders deep")))
@@ -154,7 +158,7 @@ fn merge(stage: &Stage, from: &Folder, to: &Folder) -> io::Result<()> {
         if to.kind(&name).is_ok_and(|(kind, _)| kind != FileType::Directory) {
             fs::unlinkat(to, &name, AtFlags::empty())?;
         }
-        merge(stage, &from.enter(&name)?, &to.ensure(&[&name])?)?;
+        merge(stage, &from.enter(&name)?, &to.ensure_for(stage.owner, &[&name])?)?;
     }
     Ok(())
 }
@@ -179,6 +183,7 @@ fn replace(
                     fs::openat(from, old, OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
                 let mut copy = to.create_file(&[temporary], executable)?;
                 io::copy(&mut stage.stoppable(File::from(file)), &mut copy)?;
+                stage.owner.map_or(Ok(()), |owner| owner.take(&copy))?;
             }
         }
         Ok(fs::renameat(to, temporary, to, new)?)

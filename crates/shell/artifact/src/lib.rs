@@ -23,6 +23,7 @@ use herder_model::job::ArtifactMode;
 use herder_model::{Duration, Progress};
 
 pub use self::error::Error;
+pub use self::folder::Owner;
 use self::http::Http;
 use self::install::Destination;
 use self::source::{Origin, Source};
@@ -37,6 +38,10 @@ pub struct Request {
     pub options: BTreeMap<String, String>,
     pub headers: BTreeMap<String, String>,
     pub mode: ArtifactMode,
+    /// Any certificate is taken.
+    pub insecure: bool,
+    /// Who gets its files, and the folders that are made for them. `None` leaves them the agent's.
+    pub owner: Option<Owner>,
     /// The allocation's folder.
     pub root: PathBuf,
     pub task: String,
@@ -55,18 +60,18 @@ pub async fn fetch(
 ) -> Result<()> {
     let source = Source::parse(&request.source, &request.options, request.mode)?;
     let destination = Destination::new(&request)?;
-    let stage = Stage::new(&request.scratch)?;
+    let stage = Stage::new(&request.scratch, request.owner)?;
     let _stop_on_drop = stage.stop_on_drop();
 
     let download = async {
-        let http = || Http::new(limits, progress);
+        let http = || Http::new(limits, request.insecure, progress);
         let fetched = match &source.origin {
             Origin::Http(url) => http().await?.artifact(url, &request.headers, &stage).await?,
             Origin::S3(object) => object.fetch(&http().await?, request.mode, &stage).await?,
-            Origin::Git(repository) => repository.fetch(limits, &stage).await?,
+            Origin::Git(repository) => repository.fetch(limits, request.insecure, &stage).await?,
         };
         let checksum = match &source.checksum {
-            Some(given) => Some(given.resolve(&source, &request.headers, limits).await?),
+            Some(given) => Some(given.resolve(&source, &request, limits).await?),
             None => None,
         };
         Ok((fetched, checksum))

@@ -10,7 +10,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::Result;
 use crate::error::Doing;
-use crate::folder::Folder;
+use crate::folder::{Folder, Owner};
 
 pub const DOWNLOAD: &str = "download";
 pub const TREE: &str = "tree";
@@ -24,17 +24,19 @@ pub enum Fetched {
 
 pub struct Stage {
     pub top: Folder,
+    /// Who gets what leaves it.
+    pub owner: Option<Owner>,
     dir: TempDir,
     stop: CancellationToken,
 }
 
 impl Stage {
-    pub fn new(scratch: &Path) -> Result<Self> {
+    pub fn new(scratch: &Path, owner: Option<Owner>) -> Result<Self> {
         let make = || -> io::Result<_> {
             std::fs::create_dir_all(scratch)?;
             let private = Permissions::from_mode(0o700);
             let dir = tempfile::Builder::new().permissions(private).tempdir_in(scratch)?;
-            Ok(Self { top: Folder::open(dir.path())?, dir, stop: CancellationToken::new() })
+            Ok(Self { top: Folder::open(dir.path())?, owner, dir, stop: CancellationToken::new() })
         };
         make().doing(format_args!("cannot make a folder in {}", scratch.display()))
     }

@@ -17,7 +17,7 @@ use tokio::sync::mpsc;
 use crate::engine::Engine;
 use crate::error::blocking;
 use crate::provision::{self, inherit, templates};
-use crate::{Error, checks, files, folders, network, stats, tokens, vault};
+use crate::{Error, checks, files, folders, network, secrets, stats, tokens, vault};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -36,9 +36,9 @@ pub fn begin(engine: &Arc<Engine>, id: CallId, action: Action) -> BoxFuture<'sta
             };
             outcome.boxed()
         }
-        Action::MakeFolders(alloc, task) => on_disk(move || {
+        Action::MakeFolders(alloc, task, secrets_mb) => on_disk(move || {
             folders::make(&engine.alloc_dir, alloc, &task)?;
-            folders::shield_secrets(&engine.alloc_dir, alloc, &task)?;
+            folders::shield_secrets(&engine.alloc_dir, alloc, &task, secrets_mb)?;
             engine.open_socket(alloc, &task);
             Ok(Reply::Done)
         }),
@@ -75,6 +75,11 @@ pub fn begin(engine: &Arc<Engine>, id: CallId, action: Action) -> BoxFuture<'sta
         Action::Vault(call) => {
             async move { vault::call(&engine, *call).await.map_err(Failure::transient) }.boxed()
         }
+        Action::ReadSecret(request) => async move {
+            let read = secrets::read(&engine.client, *request).await;
+            read.map(Reply::Secret).map_err(Failure::transient)
+        }
+        .boxed(),
         Action::Render(render) => aside(move || {
             templates::render(&engine.alloc_dir, &engine.client.templates, &render)
                 .map(Reply::Rendered)

@@ -54,8 +54,8 @@ impl Node {
                 let tasks = group.tasks.iter().map(|task| ResidentTask {
                     name: task.name.clone(),
                     cpu_mhz: alloc.cpu_of(group, task),
-                    memory_mb: task.resources.memory_mb,
-                    memory_max_mb: Some(task.resources.memory_max_mb)
+                    memory_mb: task.resources.total_memory_mb(),
+                    memory_max_mb: Some(task.resources.total_memory_max_mb())
                         .filter(|most| alloc.extras.oversubscribed && *most > 0),
                     oom_kills: kills.get(&(id, task.name.clone())).copied().unwrap_or(0),
                     run: runs.iter().find(|run| run.id.task == task.name).cloned(),

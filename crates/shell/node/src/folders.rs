@@ -25,8 +25,8 @@ pub const SHARED: &str = "alloc";
 pub const LOGS: &str = "alloc/logs";
 pub const SECRETS: &str = "secrets";
 const SCRATCH: &str = ".herder-";
-/// Only what is used takes memory.
-const SECRETS_BYTES: u64 = 16 << 20;
+/// Without `resources.secrets`. Only what is used takes memory.
+const SECRETS_MB: u32 = 16;
 
 /// Tasks run as any user. What keeps others out is that `alloc_dir` cannot be listed.
 pub const OPEN: u32 = 0o777;
@@ -73,10 +73,15 @@ pub fn make(alloc_dir: &Path, alloc: AllocId, task: &str) -> Result<(), Error> {
 }
 
 /// Keeps a task's secrets in memory, where the agent may mount.
-pub fn shield_secrets(alloc_dir: &Path, alloc: AllocId, task: &str) -> Result<(), Error> {
+pub fn shield_secrets(
+    alloc_dir: &Path,
+    alloc: AllocId,
+    task: &str,
+    size_mb: u32,
+) -> Result<(), Error> {
     static WARNED: Once = Once::new();
-    match herder_linux::mount::tmpfs(&of(alloc_dir, alloc).join(task).join(SECRETS), SECRETS_BYTES)
-    {
+    let bytes = u64::from(if size_mb == 0 { SECRETS_MB } else { size_mb }) << 20;
+    match herder_linux::mount::tmpfs(&of(alloc_dir, alloc).join(task).join(SECRETS), bytes) {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
             WARNED.call_once(|| {
                 tracing::warn!(

@@ -24,7 +24,7 @@ use crate::session::{Link, Session};
 use crate::stats::Samples;
 use crate::store::Store;
 use crate::volumes::{self, Shelf};
-use crate::{Error, fingerprint, folders, meta, network, upkeep, vault};
+use crate::{Error, fingerprint, folders, meta, network, secrets, upkeep, vault};
 
 /// What the drivers get to be in the node's first registration. A slower one follows by itself.
 const FIRST_FINGERPRINTS: Duration = Duration::from_millis(100);
@@ -72,6 +72,8 @@ impl Node {
             for folder in [&mut client.host_volumes_dir, &mut client.host_volume_plugin_dir] {
                 *folder = std::path::absolute(&folder).doing("the folders of host volumes")?;
             }
+            client.common_plugin_dir =
+                std::path::absolute(&client.common_plugin_dir).doing("client.common_plugin_dir")?;
             let (store, id, stored) =
                 Store::open(&client.state_dir, fingerprint::new_id(&client)?)?;
             folders::remove_strays(&client.alloc_dir, |id| stored.allocs.contains_key(&id))
@@ -120,6 +122,7 @@ impl Node {
         }
         background.spawn(vault::keep_looking(engine.clone()));
         background.spawn(volumes::advertise_plugins(engine.clone()));
+        background.spawn(secrets::advertise_plugins(engine.clone()));
         let mut offered = 0;
         for (kind, driver) in engine.drivers.iter() {
             background.spawn(upkeep::sweep(engine.clone(), kind, driver.clone()));
@@ -176,6 +179,12 @@ impl Node {
     /// A session that works goes on.
     pub fn set_servers(&self, servers: Vec<String>) {
         self.0.servers.send_replace(servers);
+    }
+
+    /// Looks again, in the background, for plugins that make volumes or provide secrets.
+    pub fn find_plugins(&self) {
+        tokio::spawn(volumes::advertise_plugins(self.0.engine.clone()));
+        tokio::spawn(secrets::advertise_plugins(self.0.engine.clone()));
     }
 
     /// Tells the servers whether this agent's API now speaks HTTPS.

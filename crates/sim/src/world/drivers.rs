@@ -1,6 +1,8 @@
 //! A machine's drivers, disk and processes, on good days and bad.
 
-use herder_lifecycle::{Action, CallId, DiskUsage, Event, Failure, Outcome, Plan, Reply};
+use herder_lifecycle::{
+    Action, CallId, DiskUsage, Event, Failure, Outcome, Plan, Reply, SecretItems,
+};
 use herder_model::driver::{Found, RunExit, RunId, Running};
 use herder_model::{Duration, Time};
 use herder_protocol::Token;
@@ -57,7 +59,11 @@ impl Part {
             | Action::Render(_)
             | Action::ReadStderr(..)
             | Action::MeasureDisk => return matches!(self, Self::Disk),
-            Action::Prepare(_) | Action::Fetch(_) | Action::Inherit(_) | Action::Sign(_) => {
+            Action::Prepare(_)
+            | Action::Fetch(_)
+            | Action::Inherit(_)
+            | Action::Sign(_)
+            | Action::ReadSecret(_) => {
                 matches!(self, Self::Downloads)
             }
             Action::Start(_) | Action::Attach(_) => matches!(self, Self::Starts),
@@ -125,7 +131,7 @@ impl World {
                 host.disk.apply(batch);
                 Reply::Done
             }
-            Action::MakeFolders(alloc, _) => {
+            Action::MakeFolders(alloc, ..) => {
                 host.folders.insert(alloc);
                 Reply::Done
             }
@@ -159,6 +165,7 @@ impl World {
             }
             Action::Probe(_) => Reply::Probed(self.probe(index, call.allocation())),
             Action::Script(..) => Reply::Ran(0),
+            Action::ReadSecret(_) => Reply::Secret(SecretItems(Default::default())),
             Action::Signal(_, run, _) => {
                 if let Some(process) = host.processes.get_mut(&run) {
                     process.has_read = host.memory.secrets.get(&(run.alloc, run.task)).cloned();

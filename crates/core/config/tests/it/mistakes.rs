@@ -173,3 +173,18 @@ fn what_tls_cannot_do_is_named() {
         );
     }
 }
+
+#[test]
+fn a_default_identity_that_asks_for_a_variable_or_a_file_is_warned_of() {
+    let blocks = [
+        ("consul", "service_identity"),
+        ("consul", "task_identity"),
+        ("vault", "default_identity"),
+    ];
+    for ((outer, block), key) in blocks.into_iter().flat_map(|it| [(it, "env"), (it, "file")]) {
+        let file = format!("{outer} {{\n{block} {{\naud = [\"a\"]\n{key} = true\n}}\n}}");
+        let (config, said) = crate::start(&[crate::BASE, &file], &Default::default());
+        let want = format!("{outer}.{block}.{key}: it has no effect");
+        assert!(config.is_some() && said.iter().any(|line| line.contains(&want)), "{said:?}");
+    }
+}

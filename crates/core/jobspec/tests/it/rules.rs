@@ -143,6 +143,15 @@ fn each_rule_names_its_place() {
         (r#"| volume "v" {; type = "host"; source = "v"; access_mode = "single-node-single-writer"; }"#, ""),
         (r#"| volume "v" {; type = "host"; source = "v"; access_mode = "multi-node-multi-writer"; }"#, "G > volume \"v\" > access_mode:"),
         (r#"| volume "v" {; type = "host"; source = "v"; access_mode = "single-node-reader-only"; }"#, "G > volume \"v\" > read_only:"),
+        (r#"| network {; port "a" { static = 80 }; port "b" {; static = 80; ignore_collision = true; }; }"#, ""),
+        (r#"| network {; mode = "bridge"; port "a" {; static = 80; ignore_collision = true; }; }"#, "G > network > port \"a\" > ignore_collision: works only"),
+        (r#"|| resources { secrets = 300 }"#, ""),
+        (r#"|| resources { secrets = 301 }"#, "T > resources > secrets: may not be over"),
+        (r#"|| secret "s" {; provider = "aws"; path = "a"; env { REGION = "b" }; }"#, ""),
+        (r#"|| secret "s" {; provider = "../aws"; path = "a"; }"#, "T > secret \"s\" > provider: must be"),
+        (r#"|| secret "s" {; provider = "aws"; path = "a"; config { a = "b" }; }"#, "T > secret \"s\" > config: is not for"),
+        (r#"|| secret "s" {; provider = "aws"; path = "a"; env { a-b = "c" }; }"#, "T > secret \"s\" > env: \"a-b\" is not"),
+        (r#"|| secret "s" {; provider = "aws"; path = "a"; env { LD_PRELOAD = "b" }; }"#, "T > secret \"s\" > env: LD_PRELOAD would"),
     ];
     for (extra, want) in cases {
         let problems = file(extra).spec.resolve(&Defaults::default()).err();
@@ -175,7 +184,7 @@ fn what_herder_does_not_run_is_named() {
         (r#"|| driver = "qemu""#, "T > driver: herder does not support the driver \"qemu\""),
         (r#"vault { policies = ["a"] }"#, ""),
         (r#"secret "a" {; provider = "nomad"; path = "a"; }"#, ""),
-        (r#"| secret "a" {; provider = "aws"; path = "a"; }"#, "T > secret > provider:"),
+        (r#"| secret "a" {; provider = "aws"; path = "a"; }"#, ""),
         (r#"vault { cluster = "other" }"#, "T > vault > cluster:"),
     ];
     for (extra, want) in cases {
@@ -201,4 +210,14 @@ fn settings_without_effect_get_a_warning() {
         "T > logs > enabled",
     ];
     assert_eq!(places, want);
+}
+
+#[test]
+fn an_owner_without_a_user_and_a_shared_dynamic_port_get_a_warning() {
+    let extra = r#"| network {; port "a" { ignore_collision = true }; }
+        | artifact {; source = "https://a.test/a"; chown = true; }"#;
+    let resolved = file(extra).spec.resolve(&Defaults::default()).unwrap();
+    let places: Vec<_> =
+        resolved.warnings.iter().map(|each| short(&each.path.to_string())).collect();
+    assert_eq!(places, ["G > network > port \"a\" > ignore_collision", "T > artifact > chown"]);
 }

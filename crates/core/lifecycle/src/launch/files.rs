@@ -107,6 +107,9 @@ pub struct Download {
     pub options: BTreeMap<String, String>,
     pub headers: BTreeMap<String, String>,
     pub mode: ArtifactMode,
+    pub insecure: bool,
+    /// The user who gets its files. `None` leaves them the agent's.
+    pub owner: Option<String>,
     pub place: Place,
 }
 
@@ -135,6 +138,8 @@ impl Download {
             options: filled(&artifact.options),
             headers: filled(&artifact.headers),
             mode: artifact.mode,
+            insecure: artifact.insecure,
+            owner: Some(scope.task.user.clone()).filter(|user| artifact.chown && !user.is_empty()),
             place: Place::of(cx, scope, &artifact.destination)
                 .map_err(|why| format!("an artifact's destination {why}"))?,
         })

@@ -4,6 +4,7 @@ mod environment;
 mod files;
 mod interpolate;
 mod network;
+mod secret;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,6 +17,7 @@ pub use self::environment::Private;
 pub use self::files::{Digest, Download, Page, Payload, Place, Render, Rendered, TokenFile, Tried};
 pub use self::interpolate::Variables;
 pub use self::network::{Mount, Network};
+pub use self::secret::{SecretItems, SecretRequest};
 use crate::Settings;
 use crate::context::{Context, Scope};
 use crate::task::Task;
@@ -31,7 +33,8 @@ pub struct Plan {
     pub config: TaskConfig,
     pub env: BTreeMap<String, String>,
     pub user: Option<String>,
-    /// As granted: reserved cores count in `cpu`, and `memory_max_mb` is 0 unless it applies.
+    /// As granted: reserved cores count in `cpu` and the secrets folder in the memory, and
+    /// `memory_max_mb` is 0 unless it applies.
     pub resources: Resources,
     pub cores: Vec<u16>,
     pub mounts: Vec<Mount>,
@@ -84,7 +87,11 @@ impl Plan {
 fn granted(Scope { alloc, group, task, .. }: Scope<'_>) -> Resources {
     Resources {
         cpu: alloc.cpu_of(group, task).try_into().unwrap_or(u32::MAX),
-        memory_max_mb: if alloc.extras.oversubscribed { task.resources.memory_max_mb } else { 0 },
+        memory_mb: task.resources.total_memory_mb(),
+        memory_max_mb: match alloc.extras.oversubscribed {
+            true => task.resources.total_memory_max_mb(),
+            false => 0,
+        },
         ..task.resources.clone()
     }
 }

@@ -96,5 +96,5 @@ impl Leaving<'_> {
 
 fn overlap(a: &AssignedPort, b: &AssignedPort) -> bool {
     let any = a.address.is_unspecified() || b.address.is_unspecified();
-    a.number == b.number && (any || a.address == b.address)
+    a.number == b.number && (any || a.address == b.address) && !(a.is_shared && b.is_shared)
 }

@@ -61,6 +61,8 @@ pub struct Check {
     restart: Option<CheckRestart>,
     /// How many results in a row it takes to begin, and to cease, to pass.
     thresholds: (u32, u32),
+    /// After how many failures in a row one that still passes warns, or 0 for never.
+    warns_after: u32,
     /// How many of the latest results are against its status.
     dissent: u32,
     call: Errand,
@@ -105,6 +107,7 @@ impl Check {
             on_update: check.on_update,
             restart: check.check_restart.clone().filter(|restart| restart.limit > 0),
             thresholds: (check.success_before_passing, check.failures_before_critical),
+            warns_after: check.failures_before_warning,
             dissent: 0,
             call: Errand::Idle,
             streak: None,
@@ -268,7 +271,7 @@ impl Check {
     /// Takes a result of the node's own.
     fn take(&mut self, cx: &mut Context, probed: Probed) -> Option<String> {
         let now = cx.now;
-        let probed = match self.provider {
+        let mut probed = match self.provider {
             Provider::Consul => probed.seen_by_consul(),
             Provider::Nomad => probed,
         };
@@ -280,8 +283,12 @@ impl Check {
         };
         self.call = Errand::Resting(now + pause);
         if !self.is_convinced(status) {
-            return None;
+            if status != Status::Critical || !(1..=self.dissent).contains(&self.warns_after) {
+                return None;
+            }
+            probed.status = Status::Warning;
         }
+        let status = probed.status;
         self.attest(cx, &probed);
         self.record(probed, now);
 

@@ -267,6 +267,7 @@ impl Task {
             Stage::Fetching { source, ahead } => {
                 self.fetch_ended(cx, scope, &source, ahead, outcome)
             }
+            Stage::Identifying => self.plugin_answered(cx, scope, outcome),
             Stage::Preparing { .. } => self.preparation_ended(cx, scope, outcome),
             Stage::Connecting => self.connection_ended(cx, scope, outcome),
             Stage::Starting => self.start_ended(cx, scope, outcome),
@@ -275,7 +276,6 @@ impl Task {
             Stage::Stopping { .. } => {}
             Stage::New
             | Stage::Queued
-            | Stage::Identifying
             | Stage::Rendering
             | Stage::Ready { .. }
             | Stage::Running
@@ -308,6 +308,9 @@ impl Task {
             Stage::Queued => return self.leave_queue(cx, scope, clearance),
             Stage::Identifying if self.has_tokens(scope, cx.now) && self.secrets.are_read() => {
                 self.leave_identifying(cx, scope);
+            }
+            Stage::Identifying if self.has_tokens(scope, cx.now) => {
+                return self.ask_plugin(cx, scope);
             }
             Stage::Rendering if self.templates.are_complete() => match self.attempt.is_prepared {
                 true => self.enter(cx, Stage::Ready { until: None }),

@@ -4,7 +4,7 @@ use herder_model::EventKind;
 
 use super::{Clearance, PATIENCE, Stage, Task};
 use crate::context::{Context, Scope};
-use crate::{Action, Download, Failure, Outcome, Payload, Plan};
+use crate::{Action, Download, Failure, Outcome, Payload, Plan, Reply, SecretRequest};
 
 impl Task {
     pub(super) fn make_folders(&mut self, cx: &mut Context, scope: Scope<'_>) {
@@ -12,7 +12,8 @@ impl Task {
             self.note(cx.now, EventKind::Setup, "Building Task Directory");
         }
         self.enter(cx, Stage::MakingFolders);
-        let action = Action::MakeFolders(scope.alloc.id, self.name.clone());
+        let secrets_mb = scope.task.resources.secrets_mb;
+        let action = Action::MakeFolders(scope.alloc.id, self.name.clone(), secrets_mb);
         self.call.send(cx, Some(scope.alloc.id), action, Some(PATIENCE));
     }
 
@@ -86,6 +87,27 @@ impl Task {
             Ok(download) => self.fetch(cx, download, false),
             Err(why) => self.failed(cx, scope, EventKind::ArtifactFailed, Failure::permanent(why)),
         }
+    }
+
+    /// Says whether it has asked one.
+    pub(super) fn ask_plugin(&mut self, cx: &mut Context, scope: Scope<'_>) -> bool {
+        let next = self.secrets.next_of_plugin().filter(|_| self.call.is_free(cx.now));
+        let Some(block) = next else { return false };
+        let request = Box::new(SecretRequest::new(cx, scope, block, self.secrets.values()));
+        let patience = SecretRequest::PATIENCE + PATIENCE;
+        self.call.send(cx, Some(scope.alloc.id), Action::ReadSecret(request), Some(patience));
+        true
+    }
+
+    pub(super) fn plugin_answered(&mut self, cx: &mut Context, scope: Scope<'_>, outcome: Outcome) {
+        let Some(block) = self.secrets.next_of_plugin() else { return };
+        let failure = match outcome {
+            Ok(Reply::Secret(items)) => return self.secrets.receive_from_plugin(items),
+            Ok(_) => Failure::transient("there was no answer"),
+            Err(failure) => failure,
+        };
+        let failure = failure.of(&format!("cannot read secret {:?}", block.name));
+        self.failed(cx, scope, EventKind::SetupFailure, failure);
     }
 
     pub(super) fn leave_identifying(&mut self, cx: &mut Context, scope: Scope<'_>) {

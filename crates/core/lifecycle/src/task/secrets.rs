@@ -6,11 +6,10 @@ use std::sync::Arc;
 use herder_model::job::Secret;
 use herder_model::vault::{Query, Verb};
 use herder_model::{Data, Reason, Source, Time, Wait};
-use serde_json::Value;
 
 use super::look_after;
 use crate::context::{Context, Scope};
-use crate::launch::Variables;
+use crate::launch::{SecretItems, Variables};
 
 const PREFIX: &str = "secret.";
 
@@ -18,6 +17,8 @@ const PREFIX: &str = "secret.";
 pub struct Secrets {
     /// `None` until their paths have been worked out.
     unread: Option<Vec<Unread>>,
+    /// The blocks whose plugins have yet to answer, in order.
+    unasked: Vec<Secret>,
     /// By the references that they fill in.
     values: Arc<BTreeMap<String, String>>,
 }
@@ -54,13 +55,11 @@ impl Unread {
     }
 
     fn items(&self, data: &Data) -> Option<BTreeMap<String, String>> {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         match data {
             Data::Variable(Some(variable)) => Some(variable.items.clone()),
             Data::Vault(Some(secret)) => {
                 let items = if self.is_versioned { &secret.data["data"] } else { &secret.data };
-                let items = items.as_object().into_iter().flatten();
-                Some(items.map(|(key, value)| (key.clone(), text(value))).collect())
+                Some(items.as_object().map(|it| SecretItems::from_json(it).0).unwrap_or_default())
             }
             _ => None,
         }
@@ -71,7 +70,9 @@ impl Secrets {
     /// Only the first call counts.
     pub fn begin(&mut self, cx: &Context, scope: Scope<'_>) {
         self.unread.get_or_insert_with(|| {
-            let blocks = &scope.task.secrets;
+            let blocks: Vec<_>;
+            (self.unasked, blocks) =
+                scope.task.secrets.iter().cloned().partition(Secret::is_from_plugin);
             let vars =
                 (!blocks.is_empty()).then(|| Variables::of_task(cx, scope, &BTreeMap::new()));
             blocks
@@ -86,7 +87,19 @@ impl Secrets {
     }
 
     pub fn are_read(&self) -> bool {
-        self.sources().next().is_none()
+        self.sources().next().is_none() && self.unasked.is_empty()
+    }
+
+    /// Plugins come after the other providers, so that their `env` can name what those gave.
+    pub fn next_of_plugin(&self) -> Option<&Secret> {
+        self.unasked.first().filter(|_| self.sources().next().is_none())
+    }
+
+    /// Takes the answer for [`Self::next_of_plugin`].
+    pub fn receive_from_plugin(&mut self, SecretItems(items): SecretItems) {
+        if !self.unasked.is_empty() {
+            keep(&mut self.values, &self.unasked.remove(0).name, items);
+        }
     }
 
     pub fn values(&self) -> Arc<BTreeMap<String, String>> {
@@ -103,9 +116,7 @@ impl Secrets {
                 it.answer = Some(data.clone());
                 return true;
             };
-            let named =
-                items.into_iter().map(|(key, value)| (format!("{PREFIX}{}.{key}", it.name), value));
-            Arc::make_mut(&mut self.values).extend(named);
+            keep(&mut self.values, &it.name, items);
             false
         });
     }
@@ -128,7 +139,7 @@ impl Secrets {
         })
     }
 
-    /// `None` once all are read.
+    /// `None` once all but those of plugins are read.
     pub fn wait(&self, cx: &Context, since: Time) -> Option<Wait> {
         let Unread { name, source, answer, .. } = self.unread.as_ref()?.first()?;
         let (reason, remedy) = match cx.settings.outside(source) {
@@ -156,4 +167,9 @@ impl Secrets {
             remedy,
         ))
     }
+}
+
+fn keep(values: &mut Arc<BTreeMap<String, String>>, name: &str, items: BTreeMap<String, String>) {
+    let named = items.into_iter().map(|(key, value)| (format!("{PREFIX}{name}.{key}"), value));
+    Arc::make_mut(values).extend(named);
 }

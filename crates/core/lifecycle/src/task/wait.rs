@@ -1,5 +1,6 @@
 //! What a task is waiting for, in words.
 
+use herder_model::job::Secret;
 use herder_model::{Reason, Time, Wait};
 
 use super::stop::{Step, kill_timeout};
@@ -52,6 +53,11 @@ impl Task {
                     after_download(*ahead),
                 )
                 .with_remedy("check the source, or raise the timeouts in the node's artifact block")
+            }
+            Stage::Identifying if self.call.wake().is_some() => {
+                let Secret { name, provider, .. } = self.secrets.next_of_plugin()?;
+                let message = format!("asking the plugin {provider:?} for secret {name:?}");
+                starting(message, deadline, POLICY_APPLIES)
             }
             Stage::Identifying if self.has_tokens(scope, cx.now) => {
                 self.secrets.wait(cx, self.since)?

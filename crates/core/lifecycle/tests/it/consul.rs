@@ -165,6 +165,19 @@ fn with_the_builtin_catalog_the_node_checks_and_the_servers_list() {
 }
 
 #[test]
+fn with_the_builtin_catalog_a_check_warns_before_it_is_critical() {
+    let world = World::with(Settings { builtin_consul: true, ..Settings::default() });
+    let check = json!({"Type": "grpc", "FailuresBeforeWarning": 2, "FailuresBeforeCritical": 4});
+    let mut world = run(world, checked(check), false);
+    world.failing.insert("Probe", Failure::transient("broken"));
+    for want in [Status::Passing, Status::Warning, Status::Warning, Status::Critical] {
+        world.pass(10);
+        let listing = world.status(A).services[0].listing.clone().unwrap();
+        assert_eq!(listing.checks[0].status, want);
+    }
+}
+
+#[test]
 fn an_outage_is_a_wait_and_renders_nothing() {
     let query = Query { subject: Subject::Key("k".into()), datacenter: "".into(), near: "".into() };
     let mut world = World::new();

@@ -72,7 +72,7 @@ pub fn alloc(id: AllocId, version: &JobVersion) -> Allocation {
 
 pub fn port(label: &str, number: u16) -> AssignedPort {
     let address = Ipv4Addr::new(10, 0, 0, 1).into();
-    AssignedPort { label: label.into(), address, number, to: None, task: None }
+    AssignedPort { label: label.into(), address, number, to: None, task: None, is_shared: false }
 }
 
 pub fn node() -> Arc<NodeInfo> {

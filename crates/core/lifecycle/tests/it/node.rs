@@ -2,7 +2,7 @@
 
 use herder_lifecycle::{Action, DiskUsage, Event, Failure, Refusal, Request, Settings};
 use herder_model::Phase::{Complete, Failed, Running};
-use herder_model::{Allocation, Blocker, Desired, Reason, Slot, StopReason};
+use herder_model::{Allocation, AssignedPort, Blocker, Desired, Reason, Slot, StopReason};
 use serde_json::json;
 
 use crate::jobs::{A, B, C, job, port, service};
@@ -11,9 +11,14 @@ use crate::world::World;
 #[test]
 fn a_start_waits_for_what_a_stopping_allocation_holds() {
     type Edit = fn(&mut Allocation);
-    let cases: [(&str, Edit, i64); 4] = [
+    let cases: [(&str, Edit, i64); 5] = [
         ("nothing", |_| {}, 0),
         ("a port", |row| row.ports = vec![port("http", 80)], 5),
+        (
+            "a shared port",
+            |row| row.ports = vec![AssignedPort { is_shared: true, ..port("http", 80) }],
+            0,
+        ),
         ("room", |row| row.size.memory_mb = 600, 5),
         ("its slot", |row| row.slot = Slot::Index(0), 5),
     ];

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use herder_lifecycle::{Action, Event};
+use herder_lifecycle::{Action, Event, Failure};
 use herder_model::{Data, Phase, Reason};
 use serde_json::{Value, json};
 
@@ -65,6 +65,46 @@ fn a_reference_to_an_item_that_is_not_there_fails_the_task() {
         assert_eq!(world.started.first().map(|plan| &*plan.env["A"]), want);
         assert_eq!(world.status(A).phase == Phase::Failed, want.is_none());
     }
+}
+
+#[test]
+fn a_plugin_is_asked_once_after_the_other_providers_and_told_whose_task_it_is() {
+    let mut world = World::new();
+    let env = json!({"KEY": "${secret.s.k}", "NOMAD_JOB_ID": "another"});
+    let secrets = json!([
+        {"Name": "p", "Provider": "safe", "Path": "a", "Env": env},
+        {"Name": "s", "Provider": "nomad", "Path": "v"},
+    ]);
+    let used = "${secret.p.KEY} ${secret.p.NOMAD_NAMESPACE} ${secret.p.NOMAD_JOB_ID}";
+    run(&mut world, json!({"Secrets": secrets, "Env": {"A": used}}));
+    assert!(world.times("ReadSecret").is_empty());
+    world.set_variable(Some("one"));
+    world.exit(A, "t", 1);
+    world.pass(10);
+    let seen: Vec<_> = world.started.iter().map(|plan| &*plan.env["A"]).collect();
+    assert_eq!((seen, world.times("ReadSecret").len()), (vec!["one default web"; 2], 1));
+}
+
+#[test]
+fn a_plugin_that_hangs_or_fails_is_named_and_asked_again() {
+    let mut world = World::new();
+    world.hung.insert("ReadSecret");
+    run(&mut world, json!({"Secrets": [{"Name": "p", "Provider": "safe", "Path": "a"}]}));
+    let wait = &world.status(A).waits[0];
+    assert_eq!(wait.message, "asking the plugin \"safe\" for secret \"p\"");
+    assert!(wait.deadline.is_some());
+    let is_delayed_by = |world: &World, cause: &str| {
+        world.status(A).waits[0].message.contains(&format!("cannot read secret \"p\": {cause}"))
+    };
+    world.pass(91);
+    assert!(is_delayed_by(&world, "timed out"));
+    world.hung.clear();
+    world.failing.insert("ReadSecret", Failure::transient("sealed"));
+    world.pass(5);
+    assert!(is_delayed_by(&world, "sealed"));
+    world.failing.clear();
+    world.pass(10);
+    assert_eq!((world.alive(A), world.times("ReadSecret").len()), (1, 3));
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use herder_lifecycle::{
     Action, CallId, Digest, DiskUsage, Effect, Event, Failure, Machine, Outcome, Page, Plan,
-    Probed, Refusal, Render, Rendered, Reply, Request, RequestId, Settings, Stored, Tried,
-    VaultCall,
+    Probed, Refusal, Render, Rendered, Reply, Request, RequestId, SecretItems, Settings, Stored,
+    Tried, VaultCall,
 };
 use herder_model::consul::{Roll, Status, Verdict};
 use herder_model::driver::{Found, RunExit, RunId, Running};
@@ -79,6 +79,7 @@ fn name(action: &Action) -> &'static str {
             VaultCall::Renew(_) => "Renew",
             VaultCall::Revoke(_) => "Revoke",
         },
+        Action::ReadSecret(..) => "ReadSecret",
         Action::Render(..) => "Render",
         Action::Prepare(..) => "Prepare",
         Action::Attach(..) => "Attach",
@@ -207,7 +208,7 @@ impl World {
                 batch.allocs = rmp_serde::from_slice(&bytes).unwrap();
                 self.disk.apply(batch);
             }
-            Action::MakeFolders(alloc, _) => drop(self.folders.insert(alloc)),
+            Action::MakeFolders(alloc, ..) => drop(self.folders.insert(alloc)),
             Action::RemoveFolders(alloc) => {
                 assert!(
                     self.alive(alloc) == 0
@@ -255,6 +256,8 @@ impl World {
             }
             Action::Probe(_) => return Some(Ok(Reply::Probed(Probed::new(Status::Passing, "ok")))),
             Action::Script(..) => return Some(Ok(Reply::Ran(0))),
+            // The plugin answers with its environment.
+            Action::ReadSecret(it) => return Some(Ok(Reply::Secret(SecretItems(it.env)))),
             Action::Release(alloc) => assert_eq!(self.alive(alloc), 0),
             Action::Sign(_) => {
                 let (jwt, life) = (format!("{:?}", self.now), Some(Duration::from_secs(100)));
@@ -341,7 +344,9 @@ impl World {
         for other in self.started.iter().filter(|other| self.runs.get(&other.run) == Some(&None)) {
             let clash = match other.run.alloc == run.alloc {
                 true => other.run.task == run.task,
-                false => other.ports.iter().any(|port| plan.ports.contains(port)),
+                false => {
+                    other.ports.iter().any(|port| !port.is_shared && plan.ports.contains(port))
+                }
             };
             assert!(!clash, "{run} starts while {} runs", other.run);
         }

@@ -1,5 +1,5 @@
 use std::io::Write;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -232,4 +232,33 @@ async fn https_trusts_only_the_nodes_roots() {
     assert!(alloc.refusal(alloc.request(&source)).await.contains("certificate"));
     let env = [("SSL_CERT_FILE", cert.as_os_str()), ("TRUSTED_SOURCE", source.as_ref())];
     run_again("https_trusts_only_the_nodes_roots", &env);
+
+    alloc.fetch(Request { insecure: true, ..alloc.request(&source) }).await.unwrap();
+    assert_eq!(alloc.files(), ["a=abc"]);
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn an_owner_gets_the_artifact_and_nothing_that_was_there() {
+    let (alloc, mut archive) = (Alloc::new(), tar::Builder::new(Vec::new()));
+    let outside = alloc.top.path().join("outside");
+    let mut header = tar::Header::new_gnu();
+    header.set_size(1);
+    header.set_mode(0o644);
+    archive.append_data(&mut header, "inner/a", &b"a"[..]).unwrap();
+    let server = Server::of(archive.into_inner().unwrap());
+    std::fs::create_dir(alloc.local("old")).unwrap();
+    std::fs::write(alloc.local("old/kept"), "").unwrap();
+    symlink(&outside, alloc.local("old/link")).unwrap();
+    for destination in ["local/old", "local/new"] {
+        let request = Request {
+            owner: Some(herder_artifact::Owner { user: 4242, group: 4343 }),
+            destination: destination.to_owned(),
+            ..alloc.request(&format!("{}/a.tar", server.url))
+        };
+        alloc.fetch(request).await.unwrap();
+    }
+    let owner = |path| std::fs::metadata(alloc.local(path)).map(|it| (it.uid(), it.gid())).unwrap();
+    assert_eq!(["new", "new/inner", "new/inner/a", "old/inner/a"].map(owner), [(4242, 4343); 4]);
+    assert_eq!(["", "old", "old/kept", "old/link"].map(owner), [(0, 0); 4]);
 }

@@ -38,6 +38,8 @@ impl Alloc {
             options: [].into(),
             headers: [].into(),
             mode: ArtifactMode::Any,
+            insecure: false,
+            owner: None,
             root: self.top.path().join("root"),
             task: "web".to_owned(),
             destination: "local/".to_owned(),

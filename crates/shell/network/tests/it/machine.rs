@@ -28,6 +28,7 @@ pub fn request(number: u16, mode: NetworkMode) -> Request {
         number: 20_000 + number,
         to: None,
         task: None,
+        is_shared: false,
     };
     let alloc = AllocId::from_bits(number.into());
     Request {

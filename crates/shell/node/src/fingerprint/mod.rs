@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use herder_config::{Client, Config};
-use herder_model::job::NetworkMode;
+use herder_model::job::{NetworkMode, Secret};
 use herder_model::{Capacity, HostVolume, NOMAD_VERSION, NodeId, NodeInfo};
 use procfs::{CpuInfo, Current, Meminfo};
 
 pub use self::network::interfaces;
 use crate::error::Doing;
-use crate::{Error, stats};
+use crate::{Error, secrets, stats};
 
 /// For a processor that does not tell its speed, as many ARM ones do not.
 const ASSUMED_MHZ: u64 = 1000;
@@ -73,6 +73,9 @@ pub fn node(
     attributes.set("nomad", "herder.version", env!("CARGO_PKG_VERSION"));
     attributes.set("nomad", "nomad.advertise.address", config.http.advertise);
     attributes.set("nomad", "nomad.service_discovery", client.service_discovery);
+    for provider in [Secret::NOMAD, Secret::VAULT] {
+        attributes.set(secrets::FINGERPRINTER, &Secret::provider_attribute(provider), "1.0.0");
+    }
     network_modes(&mut attributes, modes);
     builtin_consul(&mut attributes, config);
     let (cpu_mhz, all_cores) = cpu(&mut attributes)?;

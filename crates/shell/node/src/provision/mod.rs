@@ -8,6 +8,7 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use herder_lifecycle::{Download, Failure, Payload};
+use herder_linux::User;
 use herder_model::Progress;
 
 pub use self::places::{Folder, Owner};
@@ -31,7 +32,11 @@ pub async fn fetch(
     download: Download,
     progress: &(dyn Fn(Progress) + Send + Sync),
 ) -> Result<(), Failure> {
-    let Download { alloc, task, source, options, headers, mode, place } = download;
+    let Download { alloc, task, source, options, headers, mode, insecure, owner, place } = download;
+    let owner = match owner {
+        Some(user) => Some(look_up(user).await?),
+        None => None,
+    };
     let alloc_dir = engine.alloc_dir.clone();
     let scratch =
         blocking(move || folders::scratch(&alloc_dir, alloc)).await.map_err(Failure::transient)?;
@@ -40,6 +45,8 @@ pub async fn fetch(
         options,
         headers,
         mode,
+        insecure,
+        owner,
         root: folders::of(&engine.alloc_dir, alloc),
         task: task.to_string(),
         destination: format!("../{}/{}", place.folder, place.names.join("/")),
@@ -50,4 +57,18 @@ pub async fn fetch(
         restart_may_help: error.restart_may_help(),
         message: error.to_string(),
     })
+}
+
+/// Who gets the files of an artifact with `chown`.
+async fn look_up(user: String) -> Result<herder_artifact::Owner, Failure> {
+    let found = blocking(move || Ok(User::look_up(&user))).await.map_err(Failure::transient)?;
+    let found = found.map_err(|cause| {
+        Failure::transient(format!("chown: {cause}; give the task's `user` as UID:GID"))
+    })?;
+    if !(herder_linux::is_root() || found.is_current()) {
+        return Err(Failure::permanent(
+            "chown: only root can give files away; remove it, or run the agent as root",
+        ));
+    }
+    Ok(herder_artifact::Owner { user: found.uid, group: found.gid })
 }

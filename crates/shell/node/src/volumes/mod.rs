@@ -127,16 +127,11 @@ impl Node {
         });
         deleting.await.map_err(|_| Error::ShuttingDown)?
     }
-
-    /// Looks again, in the background, for plugins that make volumes.
-    pub fn find_volume_plugins(&self) {
-        tokio::spawn(advertise_plugins(self.0.engine.clone()));
-    }
 }
 
 /// Adds to the node's attributes. It runs every plugin, which an agent's start does not wait for.
 pub async fn advertise_plugins(engine: Arc<Engine>) {
-    let mut found = plugin::versions(&engine.client).await;
+    let mut found = plugin::plugins(&engine.client).versions().await;
     found.insert(DynamicVolume::MKDIR.to_owned(), mkdir::VERSION.to_owned());
     let named = |(name, version): (String, _)| (DynamicVolume::plugin_attribute(&name), version);
     engine.change_info(|info| {

@@ -52,6 +52,13 @@ impl Cni {
     }
 }
 
+impl Port {
+    /// Whether other allocations may have the same number.
+    pub const fn is_shared(&self) -> bool {
+        self.ignore_collision && self.value != 0
+    }
+}
+
 impl Network {
     /// The static ports, then the dynamic ones.
     pub fn ports(&self) -> impl Iterator<Item = &Port> {

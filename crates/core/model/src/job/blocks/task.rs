@@ -167,6 +167,18 @@ blocks! {
     }
 }
 
+impl Resources {
+    /// With the secrets folder, whose pages are charged to the task that writes them.
+    pub const fn total_memory_mb(&self) -> u32 {
+        self.memory_mb.saturating_add(self.secrets_mb)
+    }
+
+    /// Likewise, or 0 without a `memory_max`.
+    pub const fn total_memory_max_mb(&self) -> u32 {
+        if self.memory_max_mb == 0 { 0 } else { self.memory_max_mb.saturating_add(self.secrets_mb) }
+    }
+}
+
 impl Vault {
     /// `None` leaves it to the agent.
     pub fn namespace_in<'a>(&'a self, job: &'a Job) -> Option<&'a str> {

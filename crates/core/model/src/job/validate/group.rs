@@ -158,13 +158,13 @@ fn ports(group: &Group, at: At<'_>) {
     let mut taken = BTreeMap::new();
     let mut labels = BTreeSet::new();
     at.each("network", &group.networks, |network, at| {
-        self::network(network, &mut labels, &mut taken, at);
+        self::network(network, group, &mut labels, &mut taken, at);
     });
     at.each("task", &group.tasks, |task, at| {
         // Tasks may reuse a label among themselves, as each has its own environment.
         let mut labels = BTreeSet::new();
         at.field("resources").each("network", &task.resources.networks, |network, at| {
-            self::network(network, &mut labels, &mut taken, at);
+            self::network(network, group, &mut labels, &mut taken, at);
             let group_ports = || group.networks.iter().flat_map(Network::ports);
             at.each("port", &network.reserved_ports, |port, at| {
                 if group_ports().any(|other| other.label == port.label) {
@@ -177,6 +177,7 @@ fn ports(group: &Group, at: At<'_>) {
 
 fn network(
     network: &Network,
+    group: &Group,
     labels: &mut BTreeSet<String>,
     taken: &mut BTreeMap<(String, u16), String>,
     at: At<'_>,
@@ -212,7 +213,13 @@ fn network(
                 "to",
                 format_args!("must be a port number, or -1 for the host's, not {}", port.to),
             );
+            at.flag(
+                port.ignore_collision && group.is_isolated(),
+                "ignore_collision",
+                "works only in the host's network; remove it, or set mode to \"host\"",
+            );
             if port.value != 0
+                && !port.is_shared()
                 && let Some(other) =
                     taken.insert((port.host_network.clone(), port.value), port.label.clone())
             {

@@ -3,6 +3,11 @@ use std::collections::BTreeSet;
 use crate::job::*;
 
 const LONGEST_NAME: usize = 128;
+/// A plugin runs as the agent's user. With these, a job would choose the code that it runs.
+const LOADING_CODE: &str = "PATH HOME ENV BASH_ENV BASHOPTS SHELLOPTS PS4 IFS ZDOTDIR GCONV_PATH \
+    GLIBC_TUNABLES OPENSSL_CONF NODE_OPTIONS NODE_PATH JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS \
+    _JAVA_OPTIONS CLASSPATH";
+const LOADING_CODE_PREFIXES: [&str; 4] = ["LD_", "PYTHON", "PERL", "RUBY"];
 
 pub(super) fn of_task(task: &Task, at: At<'_>) {
     let mut names = BTreeSet::new();
@@ -18,11 +23,10 @@ pub(super) fn of_task(task: &Task, at: At<'_>) {
         }
         at.require("provider", &secret.provider);
         at.require("path", &secret.path);
-        // Any other provider is no mistake in the job: `Job::unsupported` names it.
         let setting = match &*secret.provider {
             Secret::NOMAD => "namespace",
             Secret::VAULT => "engine",
-            _ => return,
+            _ => return from_plugin(secret, at),
         };
         at.flag(
             !secret.env.is_empty(),
@@ -45,4 +49,28 @@ pub(super) fn of_task(task: &Task, at: At<'_>) {
             "needs a vault block for the task",
         );
     });
+}
+
+fn from_plugin(secret: &Secret, at: At<'_>) {
+    at.flag(
+        secret.provider.contains(['/', '\0']) || matches!(&*secret.provider, "." | ".."),
+        "provider",
+        "must be \"nomad\", \"vault\" or the name of a plugin's file, without a folder",
+    );
+    at.flag(!secret.config.is_empty(), "config", "is not for a plugin; use env");
+    for name in secret.env.keys() {
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let loads_code = LOADING_CODE.split(' ').any(|known| known == name)
+            || LOADING_CODE_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+        at.flag(
+            name.is_empty() || !is_plain,
+            "env",
+            format_args!("{name:?} is not a name of letters, digits and _"),
+        );
+        at.flag(
+            loads_code,
+            "env",
+            format_args!("{name} would choose what code the plugin runs; set it in the plugin"),
+        );
+    }
 }

@@ -112,7 +112,7 @@ fn only_of_nodes(constraints: &[Constraint], at: At<'_>) {
 }
 
 fn resources(resources: &Resources, at: At<'_>) {
-    let Resources { cpu, cores, memory_mb, memory_max_mb, .. } = *resources;
+    let Resources { cpu, cores, memory_mb, memory_max_mb, secrets_mb, .. } = *resources;
     at.flag(cpu > 0 && cores > 0, "cores", "cannot be combined with cpu; keep one");
     if cores == 0 {
         at.at_least("cpu", cpu, 1);
@@ -121,6 +121,11 @@ fn resources(resources: &Resources, at: At<'_>) {
     if memory_max_mb != 0 {
         at.at_least("memory_max", memory_max_mb, memory_mb);
     }
+    at.flag(
+        secrets_mb > memory_mb,
+        "secrets",
+        format_args!("may not be over the task's memory of {memory_mb} MB"),
+    );
     at.each("device", &resources.devices, |device, at| {
         at.require("name", &device.name);
         placement::constraints(&device.constraints, at);

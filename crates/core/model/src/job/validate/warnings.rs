@@ -30,6 +30,9 @@ pub(in crate::job) fn warnings(job: &Job, written: &JobSpec, at: At<'_>) {
         at.each("network", &group.networks, |network, at| {
             let is_idle = network.cni.is_some() && network.mode.is_host();
             at.flag(is_idle, "cni", "has no effect in the host's network");
+            at.each("port", &network.dynamic_ports, |port, at| {
+                at.flag(port.ignore_collision, "ignore_collision", "has no effect without static");
+            });
         });
         weights(&group.services, at);
         identity::warn_of_services(&group.services, at);
@@ -63,6 +66,10 @@ fn task(task: &Task, at: At<'_>) {
     weights(&task.services, at);
     at.flag(task.consul.is_some(), "consul", "has no effect: herder gives a task no Consul token");
     identity::warn_of_task(task, at);
+    at.each("artifact", &task.artifacts, |artifact, at| {
+        let is_idle = artifact.chown && task.user.is_empty();
+        at.flag(is_idle, "chown", "has no effect unless the task names a user");
+    });
     at.each("template", &task.templates, |template, at| {
         at.flag(!template.vault_grace.is_zero(), "vault_grace", "has no effect; remove it");
     });
