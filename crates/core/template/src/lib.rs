@@ -4,6 +4,7 @@
 //! when parsing, and their behaviour when rendering. Nothing here knows of jobs.
 
 mod builtin;
+pub mod float;
 mod parse;
 mod printf;
 mod render;

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 use crate::Value;
+use crate::float::{general, scientific};
 
 /// Go's bound on widths and precisions.
 const MAX_WIDTH: usize = 1_000_000;
@@ -249,8 +250,8 @@ impl Flags {
                 return self.pad(out, if number < 0.0 { "-" } else { "+" }, "Inf");
             }
             'f' | 'F' => format!("{size:.*}", precision.unwrap_or(6)),
-            'e' | 'E' => with_go_exponent(&format!("{size:.*e}", precision.unwrap_or(6))),
-            _ => shortest(size, precision),
+            'e' | 'E' => scientific(size, precision.unwrap_or(6)),
+            _ => general(size, precision),
         };
         let text = if verb.is_uppercase() { text.to_uppercase() } else { text };
         self.pad(out, self.sign(number.is_sign_negative(), verb), &text)
@@ -279,29 +280,6 @@ impl Flags {
             _ => self.pad(out, "", text),
         }
     }
-}
-
-/// `%g`: with an exponent only if that is very small or large, and without trailing zeros.
-fn shortest(size: f64, precision: Option<usize>) -> String {
-    let digits = precision.map(|digits| digits.max(1));
-    let rounded =
-        digits.and_then(|digits| format!("{size:.*e}", digits - 1).parse().ok()).unwrap_or(size);
-    let scientific = format!("{rounded:e}");
-    let threshold = digits.map_or(6, |digits| digits as i32);
-    match exponent(&scientific).1 {
-        power if (-4..threshold).contains(&power) => rounded.to_string(),
-        _ => with_go_exponent(&scientific),
-    }
-}
-
-fn exponent(scientific: &str) -> (&str, i32) {
-    let (digits, power) = scientific.split_once('e').unwrap_or((scientific, "0"));
-    (digits, power.parse().unwrap_or(0))
-}
-
-fn with_go_exponent(scientific: &str) -> String {
-    let (digits, power) = exponent(scientific);
-    format!("{digits}e{power:+03}")
 }
 
 /// As a Go literal.

@@ -1,5 +1,6 @@
 //! `format` and `formatlist`.
 
+use herder_template::float::{general, scientific};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::encoding::to_json;
@@ -136,7 +137,7 @@ impl<'a> Verb<'a> {
         let (magnitude, places) = (float.abs(), self.digits().unwrap_or(6));
         let digits = match self.letter {
             'f' => format!("{magnitude:.places$}"),
-            'e' | 'E' => go_exponent(&format!("{magnitude:.places$e}")),
+            'e' | 'E' => scientific(magnitude, places),
             _ => general(magnitude, self.digits()),
         };
         let digits = if self.letter.is_uppercase() { digits.to_uppercase() } else { digits };
@@ -159,25 +160,4 @@ impl<'a> Verb<'a> {
             _ => format!("{}{prefix}{text}", " ".repeat(missing)),
         }
     }
-}
-
-fn split_exponent(scientific: &str) -> (&str, i32) {
-    let (digits, exponent) = scientific.split_once('e').unwrap_or((scientific, "0"));
-    (digits, exponent.parse().unwrap_or(0))
-}
-
-/// From Rust's `1e3` to Go's `1e+03`.
-fn go_exponent(scientific: &str) -> String {
-    let (digits, exponent) = split_exponent(scientific);
-    format!("{digits}e{exponent:+03}")
-}
-
-/// `%g`: an exponent only for large and small numbers, and no trailing zeros.
-fn general(float: f64, digits: Option<usize>) -> String {
-    let digits = digits.map(|digits| digits.max(1));
-    let rounded =
-        digits.and_then(|digits| format!("{float:.*e}", digits - 1).parse().ok()).unwrap_or(float);
-    let scientific = format!("{rounded:e}");
-    let plain = (-4..digits.unwrap_or(6) as i32).contains(&split_exponent(&scientific).1);
-    if plain { rounded.to_string() } else { go_exponent(&scientific) }
 }

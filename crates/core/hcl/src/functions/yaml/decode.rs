@@ -8,6 +8,7 @@ use yaml_rust2::scanner::TScalarStyle;
 
 use crate::budget::{Exceeded, MAX_DEPTH, Size};
 use crate::functions::{Result, invalid};
+use crate::yaml_text::{is_null, truth};
 use crate::{Number, Value};
 
 pub(super) fn decode(text: &str) -> Result {
@@ -81,18 +82,13 @@ impl Reader<'_> {
 }
 
 fn plain(text: &str) -> Value {
-    match text {
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
-            true.into()
-        }
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
-            false.into()
-        }
-        _ if text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok() => {
+    match truth(text) {
+        Some(truth) => truth.into(),
+        None if is_null(text) => Value::Null,
+        None if text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok() => {
             format!("{text}T00:00:00Z").into()
         }
-        _ => number(text).map_or_else(|| text.into(), Value::Number),
+        None => number(text).map_or_else(|| text.into(), Value::Number),
     }
 }
 

@@ -3,6 +3,7 @@
 mod read;
 mod write;
 
+use herder_hcl::yaml_text::{is_null, truth};
 use herder_template::Value;
 
 use super::Function;
@@ -15,14 +16,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 /// What a scalar without quotes stands for, if not for its text.
 fn resolve(text: &str) -> Option<Value> {
+    if let Some(truth) = truth(text) {
+        return Some(truth.into());
+    }
     Some(match text {
-        "" | "~" | "null" | "Null" | "NULL" => Value::Missing,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
-            true.into()
-        }
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
-            false.into()
-        }
+        _ if is_null(text) => Value::Missing,
         ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => f64::INFINITY.into(),
         "-.inf" | "-.Inf" | "-.INF" => f64::NEG_INFINITY.into(),
         ".nan" | ".NaN" | ".NAN" => f64::NAN.into(),

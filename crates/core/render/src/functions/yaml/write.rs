@@ -1,63 +1,45 @@
 //! YAML in the layout that Nomad gives it: block style, and quotes only where they are needed.
 
-use herder_hcl::yaml_text::{block_header, escaped, is_printable, suits_block};
+use herder_hcl::yaml_text::{INDENT, Lines, escaped, is_printable, suits_block};
 use herder_template::Value;
 
 use crate::Result;
 use crate::budget::fits;
 
-const INDENT: usize = 2;
-/// A string is folded at the first space past this column.
-const WIDTH: usize = 80;
-
 pub fn document(value: &Value) -> Result<String> {
     let mut writer = Writer::default();
-    writer.node(value, 0).map(|()| writer.out)
+    writer.node(value, 0).map(|()| writer.out.text)
 }
 
 #[derive(Default)]
 struct Writer {
-    out: String,
-    column: usize,
+    out: Lines,
 }
 
 impl Writer {
-    fn write(&mut self, text: &str) {
-        self.out += text;
-        self.column += text.chars().count();
-    }
-
-    fn end_line(&mut self) {
-        self.out.push('\n');
-        self.column = 0;
-    }
-
     fn new_line(&mut self, indent: usize) -> Result<()> {
-        if self.column > 0 {
-            self.end_line();
-        }
-        self.write(&" ".repeat(indent));
-        fits(self.out.len())
+        self.out.new_line(indent);
+        fits(self.out.text.len())
     }
 
     /// Starts where the cursor is; further lines start at `indent`.
     fn node(&mut self, value: &Value, indent: usize) -> Result<()> {
         match &*value.plain() {
-            Value::Missing | Value::Nil => self.write("null"),
-            Value::Float(number) if number.is_nan() => self.write(".nan"),
+            Value::Missing | Value::Nil => self.out.write("null"),
+            Value::Float(number) if number.is_nan() => self.out.write(".nan"),
             Value::Float(number) if number.is_infinite() => {
-                self.write(if *number < 0.0 { "-.inf" } else { ".inf" });
+                self.out.write(if *number < 0.0 { "-.inf" } else { ".inf" });
             }
             Value::Text(text) if suits_block(text) => self.block(text, indent.max(INDENT))?,
             Value::Text(text) => self.folded(&scalar(text), indent.max(INDENT))?,
-            Value::List(list) if list.is_empty() => self.write("[]"),
-            Value::Map(map) if map.is_empty() => self.write("{}"),
+            Value::List(list) if list.is_empty() => self.out.write("[]"),
+            Value::Map(map) if map.is_empty() => self.out.write("{}"),
             Value::List(list) => {
                 for (index, element) in list.iter().enumerate() {
                     if index > 0 {
                         self.new_line(indent)?;
                     }
-                    self.write("- ");
+                    self.out.write("- ");
                     self.node(element, indent + INDENT)?;
                 }
             }
@@ -71,18 +53,18 @@ impl Writer {
                     self.entry(key, value, indent)?;
                 }
             }
-            other => self.write(&other.to_string()),
+            other => self.out.write(&other.to_string()),
         }
         Ok(())
     }
 
     fn entry(&mut self, key: &str, value: &Value, indent: usize) -> Result<()> {
-        self.write(&(scalar(key) + ":"));
+        self.out.write(&(scalar(key) + ":"));
         let below = match &*value.plain() {
             Value::List(list) if !list.is_empty() => indent,
             Value::Map(map) if !map.is_empty() => indent + INDENT,
             _ => {
-                self.write(" ");
+                self.out.write(" ");
                 return self.node(value, indent + INDENT);
             }
         };
@@ -91,15 +73,9 @@ impl Writer {
     }
 
     fn block(&mut self, text: &str, indent: usize) -> Result<()> {
-        self.write(&block_header(text));
-        self.end_line();
-        for line in text.split_terminator('\n') {
-            if !line.is_empty() {
-                self.new_line(indent)?;
-                self.write(line);
-            }
-            self.end_line();
-        }
+        let lines = text.split('\n').filter(|line| !line.is_empty()).count();
+        fits(self.out.text.len() + lines * indent)?;
+        self.out.block(text, indent);
         Ok(())
     }
 
@@ -109,13 +85,13 @@ impl Writer {
         for word in scalar.split(' ') {
             let is_inner = |word: &str| !matches!(word, "" | "'" | "\"");
             match before.replace(word) {
-                Some(before) if self.column > WIDTH && is_inner(before) && is_inner(word) => {
+                Some(before) if self.out.is_past_width() && is_inner(before) && is_inner(word) => {
                     self.new_line(indent)?;
                 }
-                Some(_) => self.write(" "),
+                Some(_) => self.out.write(" "),
                 None => {}
             }
-            self.write(word);
+            self.out.write(word);
         }
         Ok(())
     }
