@@ -36,7 +36,8 @@ impl Settings {
             max_token_ttl: Lifetime(self.max_token_ttl.or(old.max_token_ttl.0)),
             token_locality: self.token_locality.unwrap_or(old.token_locality),
             default: self.default.unwrap_or(old.default),
-            config: self.config.as_deref().map(config).transpose()?.or(old.config),
+            // The server keeps the old one. Sent back, it would lack what only a newer Nomad knows.
+            config: self.config.as_deref().map(config).transpose()?,
             ..old
         };
         let request = context.client()?.put_auth_method(&method)?;

@@ -66,6 +66,9 @@ pub struct Update {
     /// Keep only its id and method, so that without -selector it applies to everybody
     #[arg(long)]
     no_merge: bool,
+    /// Go ahead only if it belongs to this method, which cannot be changed
+    #[arg(long, value_name = "NAME")]
+    auth_method: Option<String>,
     id: String,
 }
 
@@ -78,6 +81,7 @@ impl Command for Update {
             }
             old = AclBindingRule { id: old.id, auth_method: old.auth_method, ..Default::default() };
         }
+        old.auth_method = self.auth_method.unwrap_or(old.auth_method);
         self.settings.put(context, old).await
     }
 }

@@ -119,6 +119,7 @@ mod operator {
 
     pub mod autopilot {
         pub mod get_config;
+        pub mod health;
         pub mod set_config;
     }
 
@@ -235,6 +236,7 @@ pub const COMMANDS: &[Entry] = &[
     Entry::client::<acl::policy::Delete>(&["acl policy delete"]),
     Entry::client::<acl::policy::Info>(&["acl policy info"]),
     Entry::client::<acl::policy::List>(&["acl policy list"]),
+    Entry::client::<acl::policy::Own>(&["acl policy self"]),
     Entry::client::<acl::role::Create>(&["acl role create"]),
     Entry::client::<acl::role::Delete>(&["acl role delete"]),
     Entry::client::<acl::role::Info>(&["acl role info"]),
@@ -325,6 +327,7 @@ pub const COMMANDS: &[Entry] = &[
     Entry::client::<node::status::Status>(&["node status", "node-status"]),
     Entry::client::<operator::api::Api>(&["operator api"]),
     Entry::client::<operator::autopilot::get_config::GetConfig>(&["operator autopilot get-config"]),
+    Entry::client::<operator::autopilot::health::Health>(&["operator autopilot health"]),
     Entry::client::<operator::autopilot::set_config::SetConfig>(&["operator autopilot set-config"]),
     Entry::client::<operator::debug::Debug>(&["operator debug", "debug"]),
     Entry::local::<operator::gossip::Generate>(&[

@@ -21,6 +21,10 @@ pub struct Paging {
 }
 
 impl Paging {
+    /// For `conflicts_with_all`, on whatever makes a command show one thing in place of its list.
+    /// With the group's name, an error would not say which of them was given.
+    pub const FLAGS: [&str; 3] = ["filter", "per_page", "page_token"];
+
     /// Prints a list as `format` asks, or else through `view`, and says where the next page starts.
     pub async fn list<T: DeserializeOwned>(
         &self,

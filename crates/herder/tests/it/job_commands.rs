@@ -75,3 +75,43 @@ fn wait_shows_this_run_of_a_batch_job_and_gives_its_code() {
     agent.with_file("job run -wait", &Job::service("web", "true")).exits(1).says("batch");
     assert_eq!(agent.request("GET", "job/web", "").status, 404);
 }
+
+#[test]
+fn resources_are_preserved_and_a_scaling_checks_its_index() {
+    let agent = Agent::server();
+    let job = |memory| Job::service("app", "true").memory(memory);
+    let group = || agent.get("job/app")["TaskGroups"][0].clone();
+    agent.submit(&job(64));
+    agent.with_file("job run -detach -preserve-resources", &job(32).count(2)).ok();
+    assert_eq!(group()["Count"], 2);
+    assert_eq!(group()["Tasks"][0]["Resources"]["MemoryMB"], 64);
+    agent.submit(&job(32));
+    assert_eq!(group()["Tasks"][0]["Resources"]["MemoryMB"], 32);
+
+    let index = agent.get("job/app")["JobModifyIndex"].clone();
+    let scale =
+        |count: u32| agent.herder(&format!("job scale -detach -check-index {index} app {count}"));
+    scale(3).ok();
+    scale(4).exits(1).says("Enforcing job modify index");
+    assert_eq!(group()["Count"], 3);
+}
+
+#[test]
+fn inspect_gives_back_the_file_and_its_variables() {
+    let agent = Agent::server();
+    let file = format!("variable \"a\" {{}}\nvariable \"b\" {{}}\n{}", Job::service("app", "true"));
+    agent.sandbox.write("app.hcl", &file);
+    agent.sandbox.write("values.hcl", "b = \"filed\"\n");
+    agent.herder("job run -detach -var a=flagged -var-file values.hcl app.hcl").ok();
+    assert_eq!(agent.herder("job inspect -hcl app").exits(0).output(), file);
+    let mut both = agent.herder("job inspect -hcl -with-vars app");
+    assert_eq!(both.exits(0).says("a=flagged").says("b = \"filed\"").stdout(), file);
+
+    let next = Job::service("app", "true").count(2);
+    agent.submit(&next);
+    assert_eq!(agent.herder("job inspect -hcl app").ok(), next.to_string());
+    assert_eq!(agent.herder("job inspect -hcl -version 0 app").ok(), file);
+    agent.herder("job inspect -hcl -version 7 app").exits(1).says("no file is kept for version 7");
+    agent.herder("job inspect -hcl -json app").exits(1).says("cannot be used with");
+    agent.herder("job inspect -with-vars app").exits(1).says("-hcl is missing");
+}

@@ -1,8 +1,8 @@
 //! What an operator does to a running cluster.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::harness::{Agent, Job, column, text, until};
+use crate::harness::{Agent, Job, Sandbox, column, text, until};
 
 #[test]
 fn a_canary_runs_beside_the_old_version_until_it_is_promoted() {
@@ -102,4 +102,37 @@ fn system_gc_forgets_what_is_finished_and_nothing_else() {
     assert_eq!(column(&agent.get("allocations"), "ID"), [&kept]);
     assert!(folder(&kept).exists());
     assert_eq!(agent.get("why")["Waits"], json!([]));
+}
+
+#[test]
+fn a_lists_flag_is_refused_by_name_where_one_thing_is_shown() {
+    let sandbox = Sandbox::new();
+    let commands = [
+        "node status 4f2a",
+        "node status -self",
+        "volume status 4f2a",
+        "job status web",
+        "job deployments -latest web",
+    ];
+    for command in commands {
+        for flag in ["-filter", "-per-page", "-page-token"] {
+            let mut refused = sandbox.herder(command.split(' ').chain([flag, "1"]));
+            refused.exits(1).says("cannot be used with").says(flag);
+        }
+    }
+}
+
+#[test]
+fn the_servers_health_and_a_snapshots_contents_are_shown_as_text_and_as_json() {
+    let agent = Agent::server();
+    let json = |line: &str| agent.herder(line).ok().parse::<Value>().unwrap();
+    until(|| agent.request("GET", "operator/autopilot/health", ""), |reply| reply.status == 200);
+    agent.herder("operator autopilot health").exits(0).says("Healthy: true").says("agent-127.");
+    assert_eq!(json("operator autopilot health -json")["Servers"][0]["Leader"], true);
+
+    agent.submit(&Job::service("web", "true"));
+    agent.herder("operator snapshot save saved").ok();
+    let held = json("operator snapshot inspect -json saved");
+    assert_eq!(held["Stats"][0], json!({"Name": "Jobs", "Count": 1}));
+    agent.herder("operator snapshot inspect saved").exits(0).says(text(&held["Meta"]["ID"]));
 }

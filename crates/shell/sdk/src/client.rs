@@ -87,6 +87,9 @@ impl Client {
         if self.shown.starts_with("unix://") {
             return Err(Error::Address("is a socket, which a browser cannot reach".to_owned()));
         }
+        if let Some(name) = misfit(segments) {
+            return Err(Error::Name(name));
+        }
         // Without any password.
         let mut url = parse_url(&self.shown)?;
         url.set_path(self.base.path());
@@ -99,7 +102,7 @@ impl Client {
         Ok(url.to_string())
     }
 
-    /// Each segment is escaped, so a name cannot reach another endpoint.
+    /// Each segment is escaped, so a name cannot reach another endpoint, unless it is a [`misfit`].
     pub(crate) fn url(&self, segments: &[&str]) -> Url {
         let mut url = self.base.clone();
         if let Ok(mut path) = url.path_segments_mut() {
@@ -154,6 +157,12 @@ impl Client {
         let late = |_| Error::Timeout { address: self.shown.clone(), limit };
         tokio::time::timeout(limit, work).await.map_err(late)?
     }
+}
+
+/// The first segment that a URL would not keep as it is, however it were escaped here.
+pub(crate) fn misfit(segments: &[&str]) -> Option<String> {
+    let is_lost = |name: &&str| matches!(*name, "." | "..") || name.contains(['\t', '\n', '\r']);
+    segments.iter().copied().find(is_lost).map(str::to_owned)
 }
 
 fn token_header(token: Option<&str>) -> Result<HeaderMap> {

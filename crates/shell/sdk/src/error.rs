@@ -23,6 +23,11 @@ pub enum Error {
     Token,
     #[error("{0} holds a character that cannot be sent")]
     Unsendable(String),
+    #[error(
+        "{0:?} cannot be part of a request's path, where it would name something else; \
+         use a name that is not \".\" or \"..\", and has no tab or line break"
+    )]
+    Name(String),
     #[error("the request cannot be written as JSON: {0}")]
     Encode(serde_json::Error),
     #[error(

@@ -53,7 +53,7 @@ impl Client {
         let request = request
             .param("task", task)
             .param("tty", tty)
-            .prepare()
+            .prepare()?
             .header(CONNECTION, "Upgrade")
             .header(UPGRADE, "websocket")
             .header(SEC_WEBSOCKET_VERSION, "13")

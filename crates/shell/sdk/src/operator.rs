@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use herder_wire::{AutopilotConfiguration, JoinResponse, LeadershipTransfer, RaftConfiguration};
+use serde::de::DeserializeOwned;
 
-use crate::{Client, Request, Result};
+use crate::{Client, Error, Request, Result};
 
 const AUTOPILOT: &[&str] = &["operator", "autopilot", "configuration"];
 const SNAPSHOT: &[&str] = &["operator", "snapshot"];
@@ -60,9 +61,20 @@ impl Client {
         self.put(AUTOPILOT, config)?.param("cas", config.modify_index).await
     }
 
+    /// Read as a [`herder_wire::ClusterHealth`], or as JSON to keep every field.
+    pub async fn autopilot_health<T: DeserializeOwned + 'static>(&self) -> Result<T> {
+        match self.get(&["operator", "autopilot", "health"]).await {
+            // The report of an unhealthy cluster comes with this status.
+            Err(Error::Refused { status: 429, message }) => {
+                serde_json::from_str(&message).map_err(|_| Error::Refused { status: 429, message })
+            }
+            other => other,
+        }
+    }
+
     pub async fn save_snapshot(&self) -> Result<Vec<u8>> {
         let download = async {
-            let reply = self.send(self.get::<()>(SNAPSHOT).prepare()).await?;
+            let reply = self.send(self.get::<()>(SNAPSHOT).prepare()?).await?;
             Ok(reply.bytes().await.map_err(|error| self.failed(error))?.into())
         };
         self.within(SNAPSHOT_LIMIT, download).await
@@ -70,7 +82,7 @@ impl Client {
 
     /// With `force`, variables whose root key the servers lack are left out.
     pub async fn restore_snapshot(&self, file: Vec<u8>, force: bool) -> Result<()> {
-        let request = self.trigger::<()>(SNAPSHOT).param("force", force).prepare().body(file);
+        let request = self.trigger::<()>(SNAPSHOT).param("force", force).prepare()?.body(file);
         self.within(SNAPSHOT_LIMIT, self.send(request)).await.map(drop)
     }
 }

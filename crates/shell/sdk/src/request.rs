@@ -10,6 +10,7 @@ use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::client::misfit;
 use crate::{Client, Error, Result};
 
 /// How long an agent may take, beyond the time for which it was asked to block.
@@ -24,6 +25,8 @@ pub struct Request<T> {
     pub(crate) client: Client,
     method: Method,
     url: Url,
+    /// A name that `url` has lost, so that the call must not be made.
+    misfit: Option<String>,
     body: Option<Arc<[u8]>>,
     blocks_for: Duration,
     reply: PhantomData<fn() -> T>,
@@ -68,8 +71,16 @@ impl Client {
     }
 
     fn request<T>(&self, method: Method, path: &[&str], body: Option<Arc<[u8]>>) -> Request<T> {
-        let (client, url) = (self.clone(), self.url(path));
-        Request { client, method, url, body, blocks_for: Duration::ZERO, reply: PhantomData }
+        let (client, url, misfit) = (self.clone(), self.url(path), misfit(path));
+        Request {
+            client,
+            method,
+            url,
+            misfit,
+            body,
+            blocks_for: Duration::ZERO,
+            reply: PhantomData,
+        }
     }
 
     /// Returns when the reply's head has come, and turns a status of failure into an error.
@@ -123,23 +134,27 @@ impl<T> Request<T> {
             client: self.client.clone(),
             method: self.method.clone(),
             url: self.url.clone(),
+            misfit: self.misfit.clone(),
             body: self.body.clone(),
             blocks_for: self.blocks_for,
             reply: PhantomData,
         }
     }
 
-    pub(crate) fn prepare(&self) -> RequestBuilder {
+    pub(crate) fn prepare(&self) -> Result<RequestBuilder> {
+        if let Some(name) = &self.misfit {
+            return Err(Error::Name(name.clone()));
+        }
         let request = self.client.prepare(self.method.clone(), self.url.clone());
-        match &self.body {
+        Ok(match &self.body {
             Some(body) => request.header(CONTENT_TYPE, "application/json").body(body.to_vec()),
             None => request,
-        }
+        })
     }
 
     /// For replies that have no end in time.
     pub(crate) async fn open(&self) -> Result<Response> {
-        self.client.within(ANSWER_LIMIT, self.client.send(self.prepare())).await
+        self.client.within(ANSWER_LIMIT, self.client.send(self.prepare()?)).await
     }
 }
 
@@ -155,7 +170,7 @@ impl<T: DeserializeOwned> Request<T> {
     pub async fn reply(self) -> Result<Reply<T>> {
         let client = &self.client;
         let exchange = async {
-            let response = client.send(self.prepare()).await?;
+            let response = client.send(self.prepare()?).await?;
             let header = |name| response.headers().get(name)?.to_str().ok();
             let index = header("X-Nomad-Index").and_then(|text| text.parse().ok()).unwrap_or(0);
             let next_token =

@@ -3,7 +3,7 @@
 use herder_wire::{AclPolicy, JobAcl};
 
 use crate::context::Context;
-use crate::error::{Outcome, usage};
+use crate::error::{Outcome, fail, usage};
 use crate::frame::Command;
 use crate::output::{Format, Page, Paging};
 use crate::{input, views};
@@ -62,8 +62,12 @@ pub struct Info {
 
 impl Command for Info {
     async fn run(self, context: &Context) -> Outcome {
-        let request = context.client()?.acl_policy(&self.name);
-        self.format.show(context.ui, request, views::acl::policy).await
+        let client = context.client()?;
+        // Without such a policy, the route answers with a list.
+        if self.name == "self" && client.acl_policies().await?.iter().all(|it| it.name != "self") {
+            return fail("ACL policy \"self\" not found; `herder acl policy self` lists your own");
+        }
+        self.format.show(context.ui, client.acl_policy(&self.name), views::acl::policy).await
     }
 }
 
@@ -81,6 +85,28 @@ impl Command for List {
         let view =
             async |all: Vec<_>| Ok(Page::list(views::acl::policies(&all), "No policies found"));
         self.paging.list(context.ui, &self.format, context.client()?.acl_policies(), view).await
+    }
+}
+
+/// List the policies of the token or the task's identity that is in use
+#[derive(clap::Args)]
+pub struct Own {
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Command for Own {
+    async fn run(self, context: &Context) -> Outcome {
+        let (ui, client) = (context.ui, context.client()?);
+        // A task's identity has no token to show. Any other failure comes again below.
+        if client.own_acl_token().await.is_ok_and(|token| token.kind == "management") {
+            return match self.format.is_chosen() {
+                true => self.format.print(ui, &serde_json::json!([])),
+                false => ui.say("A management token needs no policies").map(|()| 0),
+            };
+        }
+        let view = |all: &Vec<_>| Page::list(views::acl::policies(all), "No policies found");
+        self.format.show(ui, client.acl_policies(), view).await
     }
 }
 

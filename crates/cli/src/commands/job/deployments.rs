@@ -9,7 +9,7 @@ use crate::{lookup, views};
 #[derive(clap::Args)]
 pub struct Deployments {
     /// Show only the latest, in full
-    #[arg(long, conflicts_with = "Paging")]
+    #[arg(long, conflicts_with_all = Paging::FLAGS)]
     latest: bool,
     /// Include those of an earlier job that had the same id and was purged
     #[arg(long)]

@@ -28,7 +28,7 @@ pub struct Status {
     format: Format,
     #[command(flatten)]
     paging: Paging,
-    #[arg(conflicts_with = "Paging")]
+    #[arg(conflicts_with_all = Paging::FLAGS)]
     job: Option<String>,
 }
 

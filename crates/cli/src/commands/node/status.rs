@@ -17,7 +17,7 @@ const CONCURRENT: usize = 16;
 #[derive(clap::Args, Default)]
 pub struct Status {
     /// Show the node of the agent that is asked
-    #[arg(long = "self", conflicts_with = "node")]
+    #[arg(long = "self", conflicts_with = "node", conflicts_with_all = Paging::FLAGS)]
     own: bool,
     /// Show only the node's state and its allocations
     #[arg(long)]
@@ -40,6 +40,7 @@ pub struct Status {
     format: Format,
     #[command(flatten)]
     paging: Paging,
+    #[arg(conflicts_with_all = Paging::FLAGS)]
     node: Option<String>,
 }
 

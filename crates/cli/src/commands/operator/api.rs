@@ -84,6 +84,17 @@ impl Command for Api {
     }
 }
 
+/// curl checks a certificate against the host in its URL. So this gives the URL with `name` as its
+/// host, and the host and port to which curl must connect instead.
+fn under_name(url: &str, name: &str) -> Option<(String, String)> {
+    let (address, path) = split_url(url);
+    let address = address?.strip_prefix("https://")?;
+    let with_port = address.rsplit_once(':').filter(|_| !address.ends_with(']'));
+    let (host, port) = with_port.unwrap_or((address, "443"));
+    let name = if name.contains(':') { format!("[{name}]") } else { name.to_owned() };
+    Some((format!("https://{name}:{port}{path}"), format!("{host}:{port}")))
+}
+
 /// The token and the proxy's password appear only as the variables that hold them.
 fn curl(config: &Config, request: &RawRequest, url: &str, verbose: bool) -> String {
     let has_own_token = request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(TOKEN));
@@ -92,6 +103,8 @@ fn curl(config: &Config, request: &RawRequest, url: &str, verbose: bool) -> Stri
     let file = |flag: &str, path: &Option<PathBuf>| {
         path.as_ref().map(|path| format!("{flag} {}", quoted(&path.to_string_lossy())))
     };
+    let renamed = tls.server_name.as_deref().and_then(|name| under_name(url, name));
+    let url = renamed.as_ref().map_or(url, |(url, _)| url.as_str());
     let options = [
         verbose.then(|| "--verbose".to_owned()),
         Some(format!("-X {}", quoted(&request.method))),
@@ -100,6 +113,7 @@ fn curl(config: &Config, request: &RawRequest, url: &str, verbose: bool) -> Stri
         file("--cacert", &tls.ca_file).or_else(|| file("--capath", &tls.ca_path)),
         file("--cert", &tls.cert_file),
         file("--key", &tls.key_file),
+        renamed.as_ref().map(|(_, host)| format!("--connect-to {}", quoted(&format!("::{host}")))),
         tls.skip_verify.then(|| "--insecure".to_owned()),
         config.basic_auth.as_ref().map(|_| "-u \"${NOMAD_HTTP_AUTH}\"".to_owned()),
         (config.token.is_some() && !has_own_token)
@@ -116,6 +130,23 @@ fn curl(config: &Config, request: &RawRequest, url: &str, verbose: bool) -> Stri
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_dry_run_checks_the_certificate_for_the_servers_name() {
+        let tls = herder_tls::Client { server_name: Some("s.nomad".into()), ..Default::default() };
+        let config = Config { tls, ..Config::default() };
+        let (method, path) = ("GET".to_owned(), String::new());
+        let request = RawRequest { method, path, filter: None, headers: vec![], body: vec![] };
+        let cases = [
+            ("https://a:1/v1/jobs", "--connect-to ::a:1 https://s.nomad:1/v1/jobs"),
+            ("https://[::1]/v1/jobs", "--connect-to ::[::1]:443 https://s.nomad:443/v1/jobs"),
+            ("http://a:1/v1/jobs", "http://a:1/v1/jobs"),
+        ];
+        for (url, want) in cases {
+            let line = curl(&config, &request, url, false).replace("\\\n  ", "").replace('\'', "");
+            assert_eq!(line, format!("curl -X GET {want}\n"));
+        }
+    }
 
     #[test]
     fn a_dry_run_quotes_its_words_and_shows_no_token() {

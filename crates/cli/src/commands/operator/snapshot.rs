@@ -1,15 +1,15 @@
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use herder_raft::archive::{self, LARGEST_MB};
+use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::context::Context;
 use crate::error::{Attempt, Outcome, Result, fail};
 use crate::frame::{Command, Local};
-use crate::output::{Page, Ui};
+use crate::output::{self, Page, Ui};
 
 /// Save the cluster's state in a file
 ///
@@ -76,6 +76,9 @@ impl Command for Restore {
 /// Check a snapshot, and say what it holds
 #[derive(clap::Args)]
 pub struct Inspect {
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
     file: PathBuf,
 }
 
@@ -84,18 +87,26 @@ impl Local for Inspect {
         let unpacked = archive::unpack(&read(&self.file)?);
         let (summary, state) = unpacked.to(format_args!("use {}", self.file.display()))?;
         let keys: Vec<_> = state.root_keys().map(|key| key.id.to_string()).collect();
-        let fields: [(_, &dyn Display); _] = [
-            ("ID", &summary.id),
-            ("Size", &summary.size),
-            ("Index", &summary.index),
-            ("Term", &summary.term),
-            ("Version", &summary.version),
-            ("Jobs", &state.jobs(..).count()),
-            ("Allocations", &state.allocs(..).count()),
-            ("Nodes", &state.nodes(..).count()),
-            ("Variables", &state.variables(None, "").count()),
-            ("Root Keys Needed", &keys.join(", ")),
+        let counts = [
+            ("Jobs", state.jobs(..).count()),
+            ("Allocations", state.allocs(..).count()),
+            ("Nodes", state.nodes(..).count()),
+            ("Variables", state.variables(None, "").count()),
         ];
+        if self.json {
+            let stats = counts.map(|(name, count)| json!({"Name": name, "Count": count}));
+            let all = json!({"Meta": summary, "Stats": stats, "RootKeysNeeded": keys});
+            return ui.write(output::json(&all)?).map(|()| 0);
+        }
+        let mut fields = vec![
+            ("ID", summary.id),
+            ("Size", summary.size.to_string()),
+            ("Index", summary.index.to_string()),
+            ("Term", summary.term.to_string()),
+            ("Version", summary.version.to_string()),
+        ];
+        fields.extend(counts.map(|(name, count)| (name, count.to_string())));
+        fields.push(("Root Keys Needed", keys.join(", ")));
         ui.print(Page::default().fields(fields)).map(|()| 0)
     }
 }

@@ -26,6 +26,7 @@ pub struct Status {
     format: Format,
     #[command(flatten)]
     paging: Paging,
+    #[arg(conflicts_with_all = Paging::FLAGS)]
     volume: Option<String>,
 }
 

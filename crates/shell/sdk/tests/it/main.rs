@@ -86,3 +86,24 @@ async fn what_is_not_an_agent_is_named() {
     let error = self::client(&TempDir::new().unwrap()).jobs().await.unwrap_err().to_string();
     assert!(error.starts_with("cannot reach an agent at unix://"), "{error}");
 }
+
+#[tokio::test]
+async fn a_name_that_a_path_would_lose_is_never_sent() {
+    let (client, agent) = agent(&[(200, 0, "{}")]);
+    for name in [".", "..", "we\tb", ".\n."] {
+        assert!(matches!(client.job_summary(name).await, Err(Error::Name(it)) if it == name));
+    }
+    assert!(matches!(client.delete_variable("a/../b", None).await, Err(Error::Name(_))));
+    client.job_summary("../%2e").await.unwrap();
+    let heads = agent.await.unwrap();
+    assert!(heads[0].starts_with("GET /v1/job/..%2F%252e/summary "), "{heads:?}");
+}
+
+#[tokio::test]
+async fn an_unhealthy_clusters_report_is_read_and_a_rate_limit_is_not() {
+    let (client, _agent) =
+        agent(&[(429, 0, r#"{"Healthy": false, "Servers": [{"Name": "a"}]}"#), (429, 0, "busy")]);
+    let ask = async || client.autopilot_health::<herder_wire::ClusterHealth>().await;
+    assert_eq!(ask().await.unwrap().servers[0].name, "a");
+    assert_eq!(ask().await.unwrap_err().to_string(), "busy (HTTP 429)");
+}
