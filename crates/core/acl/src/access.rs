@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::capability::VolumeCapability;
 use crate::glob::Fit;
 use crate::rules::{allows, allows_at, applying, denies_at};
-use crate::{Capability, Level, PoolCapability, Rules, VariableCapability};
+use crate::{Capability, Level, OperatorCapability, PoolCapability, Rules, VariableCapability};
 
 /// Cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -158,6 +158,12 @@ impl Access {
 
     pub fn operator(&self, wanted: Level) -> bool {
         self.ask(|rules| allows(&rules.operator, wanted))
+    }
+
+    pub fn operator_capability(&self, wanted: OperatorCapability) -> bool {
+        self.ask(|rules| {
+            allows(&rules.operator_capabilities, wanted) && !rules.operator.contains(&Level::Deny)
+        })
     }
 
     pub fn quota(&self, wanted: Level) -> bool {

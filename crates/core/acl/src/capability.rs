@@ -72,6 +72,25 @@ family! {
         ScaleJob = "scale-job",
         SentinelOverride = "sentinel-override",
         SubmitRecommendation = "submit-recommendation",
+        // Parts of `submit-job`. A route that takes one of them takes that too.
+        RegisterJob = "register-job",
+        PlanJob = "plan-job",
+        RevertJob = "revert-job",
+        DeregisterJob = "deregister-job",
+        PurgeJob = "purge-job",
+        EvaluateJob = "evaluate-job",
+        StableJob = "stable-job",
+        TagJobVersion = "tag-job-version",
+        ForcePeriodicJob = "force-periodic-job",
+        FailDeployment = "fail-deployment",
+        PauseDeployment = "pause-deployment",
+        PromoteDeployment = "promote-deployment",
+        UnblockDeployment = "unblock-deployment",
+        CancelDeployment = "cancel-deployment",
+        SetAllocHealthDeployment = "set-alloc-health-deployment",
+        GcAllocation = "gc-allocation",
+        PauseAllocation = "pause-allocation",
+        DeleteServiceRegistration = "delete-service-registration",
     }
     policies {
         "read" => &[Self::READ, Self::READ_SCALING],
@@ -139,6 +158,19 @@ family! {
         "read" => &[&[Self::ReadOnly]],
         "write" => &[&[Self::ReadOnly, Self::ReadWrite]],
     }
+}
+
+family! {
+    /// Otherwise only for a management token. No `policy` stands for these, as it does in Nomad
+    /// 1.11: a snapshot holds every token, and older policies were not written to give that away.
+    pub enum OperatorCapability {
+        SnapshotSave = "snapshot-save",
+        KeyringRead = "keyring-read",
+        KeyringRotate = "keyring-rotate",
+        KeyringDelete = "keyring-delete",
+        LicenseRead = "license-read",
+    }
+    policies {}
 }
 
 family! {

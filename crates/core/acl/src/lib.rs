@@ -14,7 +14,7 @@ mod rules;
 mod secret;
 
 pub use access::{Access, Workload};
-pub use capability::{Capability, Level, PoolCapability, VariableCapability};
+pub use capability::{Capability, Level, OperatorCapability, PoolCapability, VariableCapability};
 pub use grant::{Grant, Rejected, Who};
 pub use methods::{AuthConfig, AuthMethod, BindKind, BindingRule, MethodKind};
 pub use rows::{AccessorId, Attachment, BindingRuleId, OneTimeToken, Policy, Role, RoleId, Token};

@@ -11,7 +11,7 @@ use herder_model::Namespace;
 
 use crate::capability::Family;
 use crate::rules::Patterns;
-use crate::{Level, Rules, VariableCapability};
+use crate::{Level, OperatorCapability, Rules, VariableCapability};
 
 const LARGEST_KIB: usize = 1024;
 const LONGEST_LABEL: usize = 128;
@@ -59,7 +59,7 @@ impl Reader {
             "host_volume" => self.patterns(&mut rules.volumes, block, "-_."),
             "node" => self.level(&mut rules.node, block),
             "agent" => self.level(&mut rules.agent, block),
-            "operator" => self.level(&mut rules.operator, block),
+            "operator" => self.operator(rules, block),
             "quota" => self.level(&mut rules.quota, block),
             "plugin" => self.level(&mut rules.plugin, block),
             _ => {}
@@ -97,21 +97,46 @@ impl Reader {
     }
 
     fn level(&mut self, levels: &mut BTreeSet<Level>, block: &Block) {
-        self.unlabelled(block);
         self.only(&block.body, &["policy"], &[]);
-        let set = self.set::<Level>(&block.body);
         if block.body.attribute("policy").is_none() {
             self.error(&block.name_span, format!("`{}` needs a `policy`", block.name));
-        } else if block.name != "plugin" && set.last() == Some(&Level::List) {
+        }
+        levels.extend(self.levels(block));
+    }
+
+    fn operator(&mut self, rules: &mut Rules, block: &Block) {
+        self.only(&block.body, &["policy", "capabilities"], &[]);
+        if block.body.items.is_empty() {
+            self.error(&block.name_span, "`operator` needs a `policy` or `capabilities`");
+        }
+        rules.operator.extend(self.levels(block));
+        let capabilities = self.given_by::<OperatorCapability>("capabilities", &block.body);
+        if capabilities.contains(&OperatorCapability::Deny) {
+            rules.operator.insert(Level::Deny);
+        }
+        rules.operator_capabilities.extend(capabilities);
+    }
+
+    fn levels(&mut self, block: &Block) -> BTreeSet<Level> {
+        self.unlabelled(block);
+        let set = self.given_by::<Level>("policy", &block.body);
+        if block.name != "plugin" && set.last() == Some(&Level::List) {
             self.error(&block.name_span, "only `plugin` can have the policy \"list\"");
         }
-        levels.extend(set);
+        set
     }
 
     /// What `policy` and `capabilities` give together.
     fn set<C: Family>(&mut self, body: &Body) -> BTreeSet<C> {
+        ["policy", "capabilities"]
+            .into_iter()
+            .flat_map(|key| self.given_by::<C>(key, body))
+            .collect()
+    }
+
+    fn given_by<C: Family>(&mut self, key: &str, body: &Body) -> BTreeSet<C> {
         let mut set = BTreeSet::new();
-        for attribute in body.attributes() {
+        for attribute in body.attributes().filter(|attribute| attribute.name == key) {
             let span = &attribute.value_span;
             match (attribute.name.as_str(), &attribute.value) {
                 (_, Value::Null) => {}

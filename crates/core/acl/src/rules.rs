@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::capability::{Family, VolumeCapability};
 use crate::glob::Fit;
-use crate::{Capability, Level, PoolCapability, VariableCapability};
+use crate::{Capability, Level, OperatorCapability, PoolCapability, VariableCapability};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +19,7 @@ pub struct Rules {
     pub(crate) node: BTreeSet<Level>,
     pub(crate) agent: BTreeSet<Level>,
     pub(crate) operator: BTreeSet<Level>,
+    pub(crate) operator_capabilities: BTreeSet<OperatorCapability>,
     pub(crate) quota: BTreeSet<Level>,
     pub(crate) plugin: BTreeSet<Level>,
 }
@@ -37,6 +38,7 @@ impl Rules {
         self.node.extend(&other.node);
         self.agent.extend(&other.agent);
         self.operator.extend(&other.operator);
+        self.operator_capabilities.extend(&other.operator_capabilities);
         self.quota.extend(&other.quota);
         self.plugin.extend(&other.plugin);
     }

@@ -47,16 +47,21 @@ impl Write {
         parse_body(&self.body)
     }
 
-    /// For fields of newer Nomads. Each is a JSON pointer, with the values that ask for nothing.
-    pub(crate) fn refuse_unimplemented(&self, fields: &[(&str, &[Value])]) -> Result<()> {
+    /// The body, unless it sets one of these fields of newer Nomads. Each is a path of keys, with
+    /// the values that ask for nothing.
+    pub(crate) fn body_without<T: DeserializeOwned + Default>(
+        &self,
+        fields: &[(&[&str], &[Value])],
+    ) -> Result<T> {
         let body: Value = self.body()?;
-        let unset = [Value::Null, false.into(), "".into(), 0.into()];
-        let is_set = |(field, usual): &&(&str, &[Value])| {
-            body.pointer(field).is_some_and(|it| !unset.contains(it) && !usual.contains(it))
-        };
-        let Some((field, _)) = fields.iter().find(is_set) else { return Ok(()) };
-        let name = field.rsplit('/').next().unwrap_or_default();
-        Err(Error::bad_request(format_args!("herder does not implement `{name}`; leave it out")))
+        if let Some((path, _)) = fields.iter().find(|(path, usual)| sets(&body, path, usual)) {
+            let name = path.last().copied().unwrap_or_default();
+            return Err(Error::bad_request(format_args!(
+                "herder does not implement `{name}`; leave it out"
+            )));
+        }
+        // Only the text can say at which line a mistake is.
+        T::deserialize(&body).or_else(|_| self.body())
     }
 
     pub(crate) fn body_len(&self) -> usize {
@@ -116,5 +121,34 @@ impl Write {
         let mut reply = self.json(&view(result?, index))?;
         reply.headers_mut().insert("x-nomad-index", index.0.into());
         Ok(reply)
+    }
+}
+
+/// A key may be in any case, as it may for the fields that are read.
+fn sets(value: &Value, path: &[&str], usual: &[Value]) -> bool {
+    let Some((first, rest)) = path.split_first() else {
+        let unset = [Value::Null, false.into(), "".into(), 0.into()];
+        return !unset.contains(value) && !usual.contains(value);
+    };
+    let mut entries = value.as_object().into_iter().flatten();
+    entries.any(|(key, inner)| key.eq_ignore_ascii_case(first) && sets(inner, rest, usual))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn a_field_is_set_in_any_case_unless_it_asks_for_nothing() {
+        let cases = [
+            (json!({"Config": {"Mode": "new"}}), true),
+            (json!({"config": {"Mode": false, "MODE": true}}), true),
+            (json!({"Config": {"Mode": "usual"}}), false),
+            (json!({"Config": {"Mode": null}}), false),
+            (json!({"Mode": "new", "Config": 1}), false),
+        ];
+        for (body, want) in cases {
+            assert_eq!(super::sets(&body, &["Config", "Mode"], &["usual".into()]), want, "{body}");
+        }
     }
 }

@@ -71,6 +71,30 @@ fn levels_pools_and_volumes() {
 }
 
 #[test]
+fn an_operators_capability_is_had_only_by_name_and_any_deny_takes_it() {
+    use herder_acl::OperatorCapability::{KeyringRead, SnapshotSave};
+    let saver = r#"operator { capabilities = ["snapshot-save"] }"#;
+    let writer = r#"operator { policy = "write" }"#;
+    // Policies; whether they may save a snapshot, list the keys, and read the settings.
+    let cases: [(&[&str], _); 6] = [
+        (&[saver], [true, false, false]),
+        (&[writer], [false, false, true]),
+        (&[writer, saver], [true, false, true]),
+        (
+            &[r#"{"operator": {"policy": "read", "capabilities": ["keyring-read"]}}"#],
+            [false, true, true],
+        ),
+        (&[saver, r#"operator { policy = "deny" }"#], [false; 3]),
+        (&[saver, writer, r#"operator { capabilities = ["deny"] }"#], [false; 3]),
+    ];
+    for (policies, want) in cases {
+        let access = access(policies);
+        let [saves, lists] = [SnapshotSave, KeyringRead].map(|it| access.operator_capability(it));
+        assert_eq!([saves, lists, access.operator(Level::Read)], want, "{policies:?}");
+    }
+}
+
+#[test]
 fn variables_go_by_namespace_and_path_together() {
     use VariableCapability::*;
     let access = access(&[r#"
@@ -149,6 +173,9 @@ fn mistakes_are_named() {
         (r#"node "a" { policy = "read" }"#, "takes no label"),
         (r#"node { policy = "list" }"#, "only `plugin`"),
         ("agent {}", "needs a `policy`"),
+        ("operator {}", "needs a `policy` or"),
+        (r#"operator { capabilities = ["write"] }"#, "invalid capability"),
+        (r#"node { capabilities = ["write"] }"#, "invalid key \"capabilities\""),
         (r#"host_volume { policy = "read" }"#, "one label"),
         ("node {", "never closed"),
     ];

@@ -1,7 +1,9 @@
 //! ACLs and the audit log, on a server and a client that is apart from it.
 
 mod audit;
+mod capabilities;
 mod catalog;
+mod commands;
 mod holdings;
 mod routes;
 mod tokens;

@@ -81,14 +81,34 @@ fn tokens_roles_and_policies_take_effect_and_survive_a_restore() {
     server.herder("acl bootstrap").exits(1).says("Invalid bootstrap reset index");
 }
 
-/// What a command that was let in by a handshake says first, or why it was not.
 fn exec_by_handshake(agent: &Agent, alloc: &str, token: &str) -> String {
-    let query = "task=main&command=%5B%22true%22%5D&ws_handshake=true";
-    let url = format!("ws://{}/v1/client/allocation/{alloc}/exec?{query}", agent.http);
+    by_handshake(agent, &format!("client/allocation/{alloc}/exec?command=%5B%22true%22%5D"), token)
+}
+
+/// What a command that was let in by a handshake says first, or why it was not.
+fn by_handshake(agent: &Agent, path: &str, token: &str) -> String {
+    let url = format!("ws://{}/v1/{path}&task=main&ws_handshake=true", agent.http);
     let (mut socket, _) =
         tungstenite::client(url, TcpStream::connect(agent.http).unwrap()).unwrap();
     socket.send(Message::text(json!({"version": 1, "auth_token": token}).to_string())).unwrap();
     socket.read().unwrap().into_text().unwrap().to_string()
+}
+
+#[test]
+fn an_action_takes_its_token_from_a_handshake_and_no_other_route_of_a_job_does() {
+    let server = secured("");
+    let client = client_of(&server, ACL);
+    server
+        .run(&Job::service("action", "true").in_task("action \"go\" { command = \"/bin/true\" }"));
+    let [alloc] = server.allocs("action", "running");
+    let reader = Token::with(&server, "reader", r#"namespace "default" { policy = "read" }"#);
+    let path = format!("job/action/action?action=go&allocID={alloc}");
+    for agent in [&server, &client] {
+        assert!(by_handshake(agent, &path, ROOT).contains("exited"));
+        assert!(by_handshake(agent, &path, &reader.secret).contains("alloc-exec"));
+        assert!(by_handshake(agent, &path, "").starts_with("Permission denied"));
+        assert_eq!(ask(agent, "", "GET", "job/action?ws_handshake=true", "").status, 403);
+    }
 }
 
 #[test]

@@ -150,12 +150,12 @@ impl Caller {
         let verdict = super::gate::admit(Arc::new(again), false).await;
         let verdict = verdict.and_then(|caller| check(&caller).map(|()| caller));
         if let Some(audit) = &api.audit {
-            let alloc = about.name.as_deref().unwrap_or_default();
-            let mut entry = Entry::new(
-                "HANDSHAKE",
-                &format!("/v1/client/allocation/{alloc}/exec"),
-                &about.namespace,
-            );
+            let name = about.name.as_deref().unwrap_or_default();
+            let path = match ask.rule {
+                Rule::Of(..) => format!("/v1/client/allocation/{name}/exec"),
+                _ => format!("/v1/job/{name}/action"),
+            };
+            let mut entry = Entry::new("HANDSHAKE", &path, &about.namespace);
             entry.by(identify(api, token).await.as_ref());
             audit
                 .note(entry, if verdict.is_ok() { StatusCode::OK } else { StatusCode::FORBIDDEN })
@@ -180,6 +180,10 @@ impl Caller {
 
     pub(crate) fn require(&self, namespace: &str, wanted: Capability) -> Result<()> {
         in_namespace(self, namespace, &[wanted])
+    }
+
+    pub(crate) fn require_one_of(&self, namespace: &str, any: &[Capability]) -> Result<()> {
+        in_namespace(self, namespace, any)
     }
 
     pub(crate) fn require_variable(

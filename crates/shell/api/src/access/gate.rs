@@ -84,7 +84,7 @@ impl Gate {
         let params = Params::of(&head.uri);
         let about = Arc::new(About { namespace: params.namespace().to_owned(), name });
         let ask = Arc::new(Ask { api, rule, about, token: token(&head.headers) });
-        if is_client_route(head, "/exec") && params.flag("ws_handshake")? {
+        if rule.takes_handshake() && params.flag("ws_handshake")? {
             return Ok(Caller::pending(ask));
         }
         let is_write = !leader::only_reads(&head.method, head.uri.path());
@@ -97,11 +97,6 @@ impl Gate {
             _ => admit(ask, post == Post::Server && !params.flag("stale")?).await,
         }
     }
-}
-
-fn is_client_route(head: &axum::http::request::Parts, verb: &str) -> bool {
-    let path = head.uri.path();
-    path.starts_with("/v1/client/allocation/") && path.ends_with(verb)
 }
 
 /// Nobody is refused by old news: the token may have been made a moment ago.

@@ -1,6 +1,8 @@
 //! What a route asks of its caller.
 
-use herder_acl::{Access, Capability, Grant, Level, PoolCapability, VariableCapability, Who};
+use herder_acl::{
+    Access, Capability, Grant, Level, OperatorCapability, PoolCapability, VariableCapability, Who,
+};
 use herder_model::{AllocId, Namespace};
 use herder_state::State;
 
@@ -21,6 +23,8 @@ pub enum Rule {
     Node(Level),
     Agent(Level),
     Operator(Level),
+    /// A capability that an `operator` rule names.
+    Entrusted(OperatorCapability),
     /// In the query's namespace. With `*`, in some namespace, and lists keep to those.
     Namespace(&'static [Capability]),
     /// In some namespace. The body may name it, so the handler must call [`Caller::require_in`].
@@ -92,6 +96,10 @@ impl Rule {
             Self::Node(level) => need(access.node(level), format_args!("node:{level}")),
             Self::Agent(level) => need(access.agent(level), format_args!("agent:{level}")),
             Self::Operator(level) => need(access.operator(level), format_args!("operator:{level}")),
+            Self::Entrusted(wanted) => need(
+                access.operator_capability(wanted),
+                format_args!("a management token, or the operator's capability {wanted}"),
+            ),
             Self::Namespace(any) if namespace != ALL_NAMESPACES => {
                 in_namespace(access, namespace, any)
             }
@@ -127,6 +135,12 @@ impl Rule {
                 .reduce(|one, other| other.or(one))
                 .unwrap_or_else(|| need(false, format_args!("a rule"))),
         }
+    }
+
+    /// Whether the route runs a command over a websocket, on which the token may come. A path
+    /// cannot tell, since a job may be called `action`.
+    pub(super) fn takes_handshake(self) -> bool {
+        self.capabilities() == [Capability::AllocExec]
     }
 
     /// The capabilities by which the route's lists are narrowed.

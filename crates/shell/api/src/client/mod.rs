@@ -33,7 +33,7 @@ const FILES: Rule = Of(Alloc, &[Capability::ReadFs]);
 const LOGS: Rule = Of(Alloc, &[Capability::ReadLogs, Capability::ReadFs]);
 const EXEC: Rule = Of(Alloc, &[Capability::AllocExec]);
 const LIFECYCLE: Rule = Of(Alloc, &[Capability::AllocLifecycle]);
-const SUBMIT: Rule = Of(Alloc, &[Capability::SubmitJob]);
+const COLLECT: Rule = Of(Alloc, &[Capability::SubmitJob, Capability::GcAllocation]);
 
 pub(crate) fn table() -> Table<Node> {
     Table::new()
@@ -51,8 +51,8 @@ pub(crate) fn table() -> Table<Node> {
         .get("/v1/job/{id}/action", Rule::Namespace(&[Capability::AllocExec]), exec::action)
         .put("/v1/client/allocation/{id}/restart", LIFECYCLE, restart)
         .put("/v1/client/allocation/{id}/signal", LIFECYCLE, signal)
-        .get("/v1/client/allocation/{id}/gc", SUBMIT, collect)
-        .put("/v1/client/allocation/{id}/gc", SUBMIT, collect)
+        .get("/v1/client/allocation/{id}/gc", COLLECT, collect)
+        .put("/v1/client/allocation/{id}/gc", COLLECT, collect)
         .get("/v1/client/metadata", Rule::Node(Level::Read), meta::read)
         .put("/v1/client/metadata", Rule::Node(Level::Write), meta::apply)
         .get("/v1/client/stats", Rule::Node(Level::Read), host_stats)

@@ -161,6 +161,10 @@ pub(super) async fn plan(
 
 pub(super) async fn stop(Path(id): Path<String>, write: Write) -> Result {
     let (key, purge) = (write.job(id), write.flag("purge")?);
+    if purge {
+        let purgers = [Capability::SubmitJob, Capability::PurgeJob];
+        write.caller.require_one_of(&key.namespace, &purgers)?;
+    }
     let hurried = write.flag("no_shutdown_delay")?;
     write.commit(move |control, now| Ok(control.stop_job(&key, purge, hurried, now)), written).await
 }

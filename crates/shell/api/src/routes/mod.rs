@@ -44,6 +44,7 @@ use herder_acl::Capability::{
     ReadJobScaling, ReadScalingPolicy, ScaleJob, SubmitJob,
 };
 use herder_acl::Level::{Read, Write};
+use herder_acl::OperatorCapability::{KeyringDelete, KeyringRead, KeyringRotate, SnapshotSave};
 use herder_acl::{PoolCapability, VariableCapability};
 use herder_server::Server;
 
@@ -52,8 +53,8 @@ pub use self::table::{Route, Verb};
 use crate::access::Object::{Alloc, Deployment, Eval};
 use crate::access::Post;
 use crate::access::Rule::{
-    self, Agent, All, Any, Body, Joining, Management, Namespace, Node, Of, Open, Operator, Pool,
-    Services, Token, Variable,
+    self, Agent, All, Any, Body, Entrusted, Joining, Management, Namespace, Node, Of, Open,
+    Operator, Pool, Services, Token, Variable,
 };
 use crate::error::{Error, Result};
 use crate::{Api, client, forward, leader};
@@ -83,42 +84,54 @@ const JOB_VERBS: &[&str] = &[
 
 const READ: &[Capability] = &[ReadJob];
 const SUBMIT: &[Capability] = &[SubmitJob];
-const LAUNCH: &[Capability] = &[DispatchJob, SubmitJob];
+const LAUNCH: &[Capability] = &[DispatchJob, SubmitJob, Capability::ForcePeriodicJob];
+const REGISTER: &[Capability] = &[SubmitJob, Capability::RegisterJob];
+const PLAN: &[Capability] = &[SubmitJob, Capability::PlanJob];
+const REVERT: &[Capability] = &[SubmitJob, Capability::RevertJob];
+const STOP: &[Capability] = &[SubmitJob, Capability::DeregisterJob, Capability::PurgeJob];
+const EVALUATE: &[Capability] = &[SubmitJob, Capability::EvaluateJob];
+const STABLE: &[Capability] = &[SubmitJob, Capability::StableJob];
+const TAG: &[Capability] = &[SubmitJob, Capability::TagJobVersion];
+const JUDGE: &[Capability] = &[SubmitJob, Capability::SetAllocHealthDeployment];
+const FAIL: &[Capability] = &[SubmitJob, Capability::FailDeployment];
+const PAUSE: &[Capability] = &[SubmitJob, Capability::PauseDeployment];
+const PROMOTE: &[Capability] = &[SubmitJob, Capability::PromoteDeployment];
+const DELIST: &[Capability] = &[SubmitJob, Capability::DeleteServiceRegistration];
 const READ_POOL: Rule = Pool(PoolCapability::Read);
 
 fn of_server() -> Table<Server> {
     Table::new()
         .get("/v1/jobs", Namespace(&[ListJobs]), jobs::list)
-        .put("/v1/jobs", Body(SUBMIT), job_writes::register)
+        .put("/v1/jobs", Body(REGISTER), job_writes::register)
         .put("/v1/jobs/parse", Namespace(&[ParseJob, SubmitJob]), job_files::parse)
         .get("/v1/jobs/statuses", Namespace(READ), job_statuses::list)
         .put("/v1/jobs/statuses", Namespace(READ), job_statuses::list)
         .put("/v1/validate/job", Body(READ), job_files::validate)
         .get("/v1/job/{id}", Namespace(READ), jobs::one)
-        .put("/v1/job/{id}", Body(SUBMIT), job_writes::update)
-        .delete("/v1/job/{id}", Namespace(SUBMIT), job_writes::stop)
+        .put("/v1/job/{id}", Body(REGISTER), job_writes::update)
+        .delete("/v1/job/{id}", Namespace(STOP), job_writes::stop)
         .get("/v1/job/{id}/actions", Namespace(READ), jobs::actions)
         .get("/v1/job/{id}/allocations", Namespace(READ), allocs::of_job)
         .get("/v1/job/{id}/deployment", Namespace(READ), deployments::latest_of_job)
         .get("/v1/job/{id}/deployments", Namespace(READ), deployments::of_job)
         .put("/v1/job/{id}/dispatch", Namespace(&[DispatchJob]), job_writes::dispatch)
-        .put("/v1/job/{id}/evaluate", Namespace(SUBMIT), job_writes::evaluate)
+        .put("/v1/job/{id}/evaluate", Namespace(EVALUATE), job_writes::evaluate)
         .get("/v1/job/{id}/evaluations", Namespace(READ), evals::of_job)
-        .put("/v1/job/{id}/plan", Body(SUBMIT), job_writes::plan)
+        .put("/v1/job/{id}/plan", Body(PLAN), job_writes::plan)
         .put("/v1/job/{id}/periodic/force", Namespace(LAUNCH), job_writes::force_launch)
         .put("/v1/job/{id}/rebalance", Namespace(SUBMIT), rebalance::begin)
         .delete("/v1/job/{id}/rebalance", Namespace(SUBMIT), rebalance::cancel)
         .put("/v1/job/{id}/retry", Namespace(SUBMIT), job_writes::retry)
-        .put("/v1/job/{id}/revert", Body(SUBMIT), job_writes::revert)
+        .put("/v1/job/{id}/revert", Body(REVERT), job_writes::revert)
         .get("/v1/job/{id}/scale", Namespace(&[ReadJobScaling, ReadJob]), scaling::status)
         .put("/v1/job/{id}/scale", Body(&[ScaleJob, SubmitJob]), scaling::scale)
         .get("/v1/job/{id}/services", Namespace(READ), services::of_job)
-        .put("/v1/job/{id}/stable", Body(SUBMIT), job_writes::mark_stable)
+        .put("/v1/job/{id}/stable", Body(STABLE), job_writes::mark_stable)
         .get("/v1/job/{id}/submission", Namespace(READ), jobs::submission)
         .get("/v1/job/{id}/summary", Namespace(READ), jobs::summary)
         .get("/v1/job/{id}/versions", Namespace(READ), jobs::versions)
-        .put("/v1/job/{id}/versions/{tag}/tag", Namespace(SUBMIT), tags::apply)
-        .delete("/v1/job/{id}/versions/{tag}/tag", Namespace(SUBMIT), tags::unset)
+        .put("/v1/job/{id}/versions/{tag}/tag", Namespace(TAG), tags::apply)
+        .delete("/v1/job/{id}/versions/{tag}/tag", Namespace(TAG), tags::unset)
         .get("/v1/scaling/policies", Namespace(&[ListScalingPolicies, ReadJob]), scaling::policies)
         .get("/v1/scaling/policy/{id}", Body(&[ReadScalingPolicy, ReadJob]), scaling::policy)
         .get("/v1/allocations", Namespace(READ), allocs::list)
@@ -132,10 +145,10 @@ fn of_server() -> Table<Server> {
         .get("/v1/deployments", Namespace(READ), deployments::list)
         .get("/v1/deployment/{id}", Of(Deployment, READ), deployments::one)
         .get("/v1/deployment/allocations/{id}", Of(Deployment, READ), allocs::of_deployment)
-        .put("/v1/deployment/allocation-health/{id}", Of(Deployment, SUBMIT), deployments::judge)
-        .put("/v1/deployment/fail/{id}", Of(Deployment, SUBMIT), deployments::fail)
-        .put("/v1/deployment/pause/{id}", Of(Deployment, SUBMIT), deployments::pause)
-        .put("/v1/deployment/promote/{id}", Of(Deployment, SUBMIT), deployments::promote)
+        .put("/v1/deployment/allocation-health/{id}", Of(Deployment, JUDGE), deployments::judge)
+        .put("/v1/deployment/fail/{id}", Of(Deployment, FAIL), deployments::fail)
+        .put("/v1/deployment/pause/{id}", Of(Deployment, PAUSE), deployments::pause)
+        .put("/v1/deployment/promote/{id}", Of(Deployment, PROMOTE), deployments::promote)
         .get("/v1/nodes", Node(Read), nodes::list)
         .get("/v1/node/{id}", Node(Read), nodes::one)
         .get("/v1/node/{id}/allocations", Node(Read), allocs::of_node)
@@ -156,7 +169,7 @@ fn of_server() -> Table<Server> {
         .get("/v1/node/pool/{name}/nodes", All(&[READ_POOL, Node(Read)]), pools::nodes)
         .get("/v1/services", Services, services::list)
         .get("/v1/service/{name}", Services, services::one)
-        .delete("/v1/service/{name}/{*id}", Namespace(SUBMIT), services::delete)
+        .delete("/v1/service/{name}/{*id}", Namespace(DELIST), services::delete)
         .get("/v1/vars", Token, variables::list)
         .get("/v1/var/{*path}", Variable(VariableCapability::Read), variables::one)
         .put("/v1/var/{*path}", Variable(VariableCapability::Write), variables::put)
@@ -166,9 +179,9 @@ fn of_server() -> Table<Server> {
         .put("/v1/volume/host/register", Body(volumes::REGISTER), volumes::register)
         .get("/v1/volume/host/{id}", Namespace(volumes::READ), volumes::one)
         .delete("/v1/volume/host/{id}", Namespace(volumes::DELETE), volumes::delete)
-        .get("/v1/operator/keyring/keys", Management, keyring::list)
-        .put("/v1/operator/keyring/rotate", Management, keyring::rotate)
-        .delete("/v1/operator/keyring/key/{id}", Management, keyring::delete)
+        .get("/v1/operator/keyring/keys", Entrusted(KeyringRead), keyring::list)
+        .put("/v1/operator/keyring/rotate", Entrusted(KeyringRotate), keyring::rotate)
+        .delete("/v1/operator/keyring/key/{id}", Entrusted(KeyringDelete), keyring::delete)
         .get("/v1/namespaces", Token, namespaces::list)
         .put("/v1/namespace", Management, namespaces::put)
         .get("/v1/namespace/{name}", Token, namespaces::one)
@@ -182,7 +195,7 @@ fn of_server() -> Table<Server> {
         .get("/v1/operator/raft/configuration", Management, operator::peers)
         .delete("/v1/operator/raft/peer", Management, operator::remove_peer)
         .put("/v1/operator/raft/transfer-leadership", Management, operator::transfer_leadership)
-        .get("/v1/operator/snapshot", Management, operator::save)
+        .get("/v1/operator/snapshot", Entrusted(SnapshotSave), operator::save)
         .put("/v1/operator/snapshot", Management, operator::restore)
         .put("/v1/system/gc", Management, scheduler::collect_garbage)
         .put("/v1/system/reconcile/summaries", Management, scheduler::recount)

@@ -152,13 +152,12 @@ pub(crate) async fn put(
     in_path: Option<Path<String>>,
     write: Write,
 ) -> Result {
-    let mut given: wire::AclAuthMethod = write.body()?;
-    write.refuse_unimplemented(&[
-        ("/TokenNameFormat", &[TOKEN_NAME.into()]),
-        ("/Config/OIDCEnablePKCE", &[]),
-        ("/Config/OIDCClientAssertion", &[]),
-        ("/Config/OIDCDisableUserInfo", &[]),
-        ("/Config/VerboseLogging", &[]),
+    let mut given: wire::AclAuthMethod = write.body_without(&[
+        (&["TokenNameFormat"], &[TOKEN_NAME.into()]),
+        (&["Config", "OIDCEnablePKCE"], &[]),
+        (&["Config", "OIDCClientAssertion"], &[]),
+        (&["Config", "OIDCDisableUserInfo"], &[]),
+        (&["Config", "VerboseLogging"], &[]),
     ])?;
     given.name = name_in(in_path, given.name)?;
     let old = write.server.state().auth_method(&given.name).map(|row| row.value.clone());

@@ -10,7 +10,7 @@ use herder_wire as wire;
 use super::Enabled;
 use crate::access::Caller;
 use crate::error::{Error, Result};
-use crate::read::Read;
+use crate::read::{Read, Seen};
 use crate::routes::name_in;
 use crate::views::id_or_empty;
 use crate::write::Write;
@@ -36,7 +36,10 @@ fn may_read(caller: &Caller, name: &String) -> bool {
 }
 
 pub(crate) async fn list(_: Enabled, read: Read) -> Result {
-    let seen = read.at(Topic::Acl).await?;
+    readable(&read, &read.at(Topic::Acl).await?)
+}
+
+fn readable(read: &Read, seen: &Seen<'_>) -> Result {
     let rows = (seen.policies())
         .filter(|row| row.name.starts_with(read.prefix()) && may_read(read.caller(), &row.name));
     let stub = |row: &&Row<Policy>| {
@@ -49,6 +52,10 @@ pub(crate) async fn list(_: Enabled, read: Read) -> Result {
 
 pub(crate) async fn one(_: Enabled, read: Read, Path(name): Path<String>) -> Result {
     let seen = read.at(Topic::Acl).await?;
+    // Newer clients ask so for their own policies, but older ones may have a policy of this name.
+    if name == "self" && seen.policy(&name).is_none() {
+        return readable(&read, &seen);
+    }
     // Everybody may know what everybody may do.
     if name != Policy::ANONYMOUS && !may_read(read.caller(), &name) {
         return Err(Error::denied("this needs a management token, or one that has the policy"));
