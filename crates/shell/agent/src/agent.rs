@@ -88,6 +88,7 @@ impl Agent {
             server: server.as_ref().map(|running| running.server().clone()),
             node,
             grants: herder_api::Grants::default(),
+            providers: Default::default(),
             audit,
             readings: herder_api::Readings::default(),
             security,

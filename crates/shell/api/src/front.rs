@@ -87,6 +87,7 @@ impl Front {
 
     async fn route(&self, mut request: Request) -> Response {
         request.extensions_mut().insert(self.api.config.clone());
+        request.extensions_mut().insert(self.api.providers.clone());
         let Ok(reply) = self.router.clone().oneshot(request).await;
         reply
     }

@@ -47,6 +47,8 @@ pub struct Api {
     pub server: Option<Server>,
     pub node: Option<Node>,
     pub grants: Grants,
+    /// One for all listeners, so that the limit on logins holds for the agent as a whole.
+    pub providers: herder_oidc::Providers,
     pub audit: Option<Audit>,
     pub readings: Readings,
     pub security: herder_transport::Security,

@@ -37,9 +37,9 @@ mod why;
 
 use std::str::FromStr;
 
+use axum::Router;
 use axum::extract::{Path, Request};
 use axum::http::StatusCode;
-use axum::{Extension, Router};
 use herder_acl::Capability::{
     self, AllocLifecycle, DispatchJob, ListJobs, ListScalingPolicies, ParseJob, ReadJob,
     ReadJobScaling, ReadScalingPolicy, ScaleJob, SubmitJob,
@@ -293,14 +293,7 @@ pub(crate) fn for_agents(api: &Api) -> Router {
 pub(crate) fn all(api: &Api) -> Router {
     let rest = match (&api.server, &api.node) {
         (Some(server), _) => {
-            let providers = Extension(herder_oidc::Providers::default());
-            let finish = |route: Route, handler| {
-                let handler = leader::within_reach(server, route, handler);
-                match route.path.starts_with("/v1/acl/") {
-                    true => handler.route_layer(providers.clone()),
-                    false => handler,
-                }
-            };
+            let finish = |route, handler| leader::within_reach(server, route, handler);
             of_server().mount(api, Post::Server, finish).fallback(unknown)
         }
         // The server checks whatever is passed on to it.
