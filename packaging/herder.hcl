@@ -1,5 +1,5 @@
 # One machine that is both server and node, and answers only on loopback.
-# Before you open it to a network, read /usr/share/doc/herder/security.md.
+# Before you open it to a network, read /usr/share/doc/herder/production.md.
 
 data_dir  = "/var/lib/herder"
 bind_addr = "127.0.0.1"

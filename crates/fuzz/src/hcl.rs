@@ -82,10 +82,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
         include_str!("../../../examples/web.nomad.hcl"),
     ];
     let pages = [
-        include_str!("../../../docs/configuration.md"),
-        include_str!("../../../docs/hcl2.md"),
-        include_str!("../../../docs/job-files.md"),
-        include_str!("../../../docs/services.md"),
+        include_str!("../../../docs/reference/configuration.md"),
+        include_str!("../../../docs/production.md"),
+        include_str!("../../../docs/jobs.md"),
+        include_str!("../../../docs/reference/services.md"),
     ];
     let tests = [
         include_str!("../../core/config/tests/it/settings.rs"),

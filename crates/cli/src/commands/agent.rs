@@ -95,6 +95,12 @@ pub struct Agent {
     /// Where allocations keep their files; the default is under -data-dir
     #[arg(long, value_name = "DIR", help_heading = CLIENT)]
     alloc_dir: Option<String>,
+    /// Where the client makes dynamic host volumes
+    #[arg(long, value_name = "PATH")]
+    host_volumes_dir: Option<String>,
+    /// Where the programs are that make dynamic host volumes
+    #[arg(long, value_name = "PATH")]
+    host_volume_plugin_dir: Option<String>,
     /// The node's class
     #[arg(long, value_name = "NAME", help_heading = CLIENT)]
     node_class: Option<String>,
@@ -149,6 +155,8 @@ impl Local for Agent {
             servers: self.servers,
             state_dir: self.state_dir,
             alloc_dir: self.alloc_dir,
+            host_volumes_dir: self.host_volumes_dir,
+            host_volume_plugin_dir: self.host_volume_plugin_dir,
             node_class: self.node_class,
             node_pool: self.node_pool,
             meta: self.meta,

@@ -55,6 +55,8 @@ pub struct Client {
     /// Where dynamic host volumes are made, and where the programs are that make them.
     pub host_volumes_dir: PathBuf,
     pub host_volume_plugin_dir: PathBuf,
+    /// Whether the servers forget its dynamic volumes when they forget the node.
+    pub gc_volumes_on_node_gc: bool,
     /// Its folder `secrets` has the programs that provide secrets.
     pub common_plugin_dir: PathBuf,
     pub artifacts: Artifacts,
@@ -116,6 +118,7 @@ impl Default for Client {
             host_volumes: BTreeMap::new(),
             host_volumes_dir: PathBuf::new(),
             host_volume_plugin_dir: PathBuf::new(),
+            gc_volumes_on_node_gc: false,
             common_plugin_dir: PathBuf::new(),
             artifacts: Artifacts::default(),
             templates: Templates::default(),

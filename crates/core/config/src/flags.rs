@@ -33,6 +33,8 @@ pub struct Flags {
     pub client: bool,
     pub state_dir: Option<String>,
     pub alloc_dir: Option<String>,
+    pub host_volumes_dir: Option<String>,
+    pub host_volume_plugin_dir: Option<String>,
     /// Addresses, separated by commas.
     pub servers: Option<String>,
     pub node_class: Option<String>,
@@ -107,6 +109,8 @@ impl Flags {
             ("client.state_dir", text(&self.state_dir)),
             ("client.alloc_dir", text(&self.alloc_dir)),
             ("client.servers", servers.collect()),
+            ("client.host_volumes_dir", text(&self.host_volumes_dir)),
+            ("client.host_volume_plugin_dir", text(&self.host_volume_plugin_dir)),
             ("client.node_class", text(&self.node_class)),
             ("client.node_pool", text(&self.node_pool)),
             ("client.network_interface", text(&self.network_interface)),

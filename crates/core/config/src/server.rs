@@ -103,7 +103,7 @@ impl Default for Join {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Heartbeat {
-    /// `min_heartbeat_ttl`: the time between a node's heartbeats.
+    /// `min_heartbeat_ttl`: a node sends two heartbeats in this time.
     pub interval: Duration,
     /// `heartbeat_grace`: how late one may be before the node is down.
     pub grace: Duration,

@@ -61,7 +61,6 @@ const UNSUPPORTED: &[(&str, &str, Status)] = &[
     ("client", "drain_on_shutdown", Missing("draining at shutdown")),
     ("client", "preferred_address_family", Missing("choosing a node's address by its family")),
     ("client", "bridge_network_subnet_ipv6", Missing("a bridge with two subnets")),
-    ("client", "gc_volumes_on_node_gc", Missing("forgetting the volumes of a node that is gone")),
     ("client", "fingerprint", Moot("herder asks no cloud about its machine")),
     ("client", "node_max_allocs", Missing("a limit on a node's allocations")),
     ("client", "alloc_mounts_dir users", Moot("it serves the exec2 driver")),

@@ -128,6 +128,7 @@ impl Control {
     }
 
     pub(crate) fn remove_node(&mut self, id: NodeId) {
+        self.forget_volumes_with(id);
         self.head.put(Change::RemoveNode(id));
         self.mark_everywhere();
     }

@@ -138,8 +138,21 @@ impl Control {
 
     /// Its node does not have it, or is gone.
     pub fn forget_volume(&mut self, id: VolumeId, now: Time) {
+        self.transact(now, |control| control.remove_volume(id));
+    }
+
+    /// Before a node is forgotten. Its volumes stay unless it said otherwise, since it may return.
+    pub(crate) fn forget_volumes_with(&mut self, id: NodeId) {
+        let Some(node) = self.state().node(id) else { return };
+        if node.info.attributes.contains_key(DynamicVolume::GC_ATTRIBUTE) {
+            let volumes = Vec::from_iter(self.state().node_volumes(id).map(|volume| volume.id));
+            volumes.into_iter().for_each(|volume| self.remove_volume(volume));
+        }
+    }
+
+    fn remove_volume(&mut self, id: VolumeId) {
         let claims = self.state().volume(id).map(|row| row.claims.clone());
-        self.transact(now, |control| control.head.put(Change::RemoveVolume(id)));
+        self.head.put(Change::RemoveVolume(id));
         claims.iter().flatten().for_each(|claim| self.mark(&claim.job));
     }
 

@@ -69,6 +69,9 @@ impl DynamicVolume {
     /// The plugin that every node has.
     pub const MKDIR: &str = "mkdir";
 
+    /// The attribute of the nodes whose volumes are forgotten with them.
+    pub const GC_ATTRIBUTE: &str = "nomad.gc_volumes_on_node_gc";
+
     /// The attribute of the nodes that have a plugin.
     pub fn plugin_attribute(plugin: &str) -> String {
         format!("plugins.host_volume.{plugin}.version")

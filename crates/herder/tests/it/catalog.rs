@@ -233,7 +233,7 @@ fn consuls_own_commands_work() {
 fn prometheus_finds_its_targets_in_the_catalog() {
     let agent =
         Agent::configured(&[SERVER, CLIENT, BUILTIN, "telemetry { prometheus_metrics = true }"]);
-    let (agent, manual) = (agent.started(), include_str!("../../../../docs/catalog.md"));
+    let (agent, manual) = (agent.started(), include_str!("../../../../docs/reference/catalog.md"));
     let config = manual.split("```").find_map(|block| block.strip_prefix("yaml\n")).unwrap();
     let config = config.replace("127.0.0.1", &agent.http.ip().to_string());
     agent.sandbox.write("prometheus.yml", format!("global: {{scrape_interval: 1s}}\n{config}"));

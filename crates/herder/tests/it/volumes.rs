@@ -107,3 +107,16 @@ fn a_sticky_job_stays_with_its_volume_until_the_claim_is_deleted() {
     server.allocs::<1>("db", "running");
     assert_ne!(server.get("volumes/claims")[0]["VolumeID"], claim["VolumeID"]);
 }
+
+#[test]
+fn a_purged_node_takes_its_volumes_along_if_it_is_set_to() {
+    let server = Agent::server();
+    let asking = "client { gc_volumes_on_node_gc = true }";
+    let mut client = Agent::configured(&[CLIENT, asking, &server.invitation()]).started();
+    let node = text(&client.node()["ID"]).to_owned();
+    server.herder("volume init").ok();
+    server.herder("volume create volume.hcl").ok();
+    client.crash();
+    assert_eq!(server.request("PUT", &format!("node/{node}/purge"), "").status, 200);
+    server.herder("volume status").exits(0).says("No dynamic host volumes");
+}

@@ -214,7 +214,7 @@ fn any_agents_log_and_metrics_reach_an_operator() {
 fn prometheus_scrapes_an_agent_and_takes_the_manuals_alert() {
     let agent = Agent::configured(&[SERVER, CLIENT, TELEMETRY]).started();
     agent.run(&web(20_003));
-    let manual = include_str!("../../../../docs/monitoring.md");
+    let manual = include_str!("../../../../docs/production.md");
     let block = |start| {
         manual
             .split("```")

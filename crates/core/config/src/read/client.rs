@@ -38,6 +38,7 @@ pub(crate) fn client(root: &Reader, dev: bool) -> Client {
         host_volumes: provision::host_volumes(&block.within("host_volume")),
         host_volumes_dir: block.directory("host_volumes_dir").unwrap_or_default(),
         host_volume_plugin_dir: block.directory("host_volume_plugin_dir").unwrap_or_default(),
+        gc_volumes_on_node_gc: block.get("gc_volumes_on_node_gc").unwrap_or_default(),
         common_plugin_dir: block.directory("common_plugin_dir").unwrap_or_default(),
         artifacts: provision::artifacts(&block.within("artifact")),
         templates: provision::templates(&block.within("template")),

@@ -222,3 +222,16 @@ fn each_slot_keeps_its_own_volume_for_as_long_as_the_job_is_known() {
     cluster.stop("web", true);
     assert_eq!(cluster.claims(), []);
 }
+
+#[test]
+fn volumes_are_forgotten_with_a_node_only_if_it_asked_for_that() {
+    for (asks, place) in [(false, ""), (true, "n1")] {
+        let (mut cluster, volume) = Cluster::with_claim();
+        let asking = asks.then(|| (DynamicVolume::GC_ATTRIBUTE.to_owned(), "true".to_owned()));
+        cluster.add(0, |node| node.attributes.extend(asking));
+        cluster.lose(0);
+        cluster.collect();
+        assert_eq!(cluster.state().volume(volume.id).is_none(), asks);
+        assert_eq!(cluster.places("web"), place);
+    }
+}

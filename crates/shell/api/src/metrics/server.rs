@@ -101,7 +101,8 @@ fn evaluations(sheet: &mut Sheet<'_>, state: &State, host: &Labels) {
         for group in &job.groups {
             let queued = entry.outlook().groups.get(&group.name).map_or(0, |it| it.queued);
             cpu += f64::from(queued) * group.peak(|resources| resources.cpu) as f64;
-            memory += f64::from(queued) * group.peak(|resources| resources.memory_mb) as f64;
+            memory +=
+                f64::from(queued) * group.peak(|resources| resources.total_memory_mb()) as f64;
         }
         let labels = &sheet.labels(job_labels(job));
         sheet.gauge("nomad.nomad.blocked_evals.job.cpu", labels, cpu);

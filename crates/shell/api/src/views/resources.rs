@@ -8,10 +8,13 @@ pub(super) fn allocated(alloc: &Allocation, group: &Group) -> wire::AllocatedRes
         let reserved_cores: Vec<_> = alloc.extras.cores_of(&task.name).collect();
         let cpu_shares = alloc.cpu_of(group, task);
         let memory_max_mb =
-            if alloc.extras.oversubscribed { asked.memory_max_mb.into() } else { 0 };
+            if alloc.extras.oversubscribed { asked.total_memory_max_mb().into() } else { 0 };
         let given = wire::AllocatedTaskResources {
             cpu: wire::AllocatedCpu { cpu_shares, reserved_cores },
-            memory: wire::AllocatedMemory { memory_mb: asked.memory_mb.into(), memory_max_mb },
+            memory: wire::AllocatedMemory {
+                memory_mb: asked.total_memory_mb().into(),
+                memory_max_mb,
+            },
             networks: networks(alloc, &asked.networks, Some(&task.name)),
         };
         (task.name.to_string(), given)

@@ -73,6 +73,9 @@ pub fn node(
     attributes.set("nomad", "herder.version", env!("CARGO_PKG_VERSION"));
     attributes.set("nomad", "nomad.advertise.address", config.http.advertise);
     attributes.set("nomad", "nomad.service_discovery", client.service_discovery);
+    if client.gc_volumes_on_node_gc {
+        attributes.set("nomad", herder_model::DynamicVolume::GC_ATTRIBUTE, true);
+    }
     for provider in [Secret::NOMAD, Secret::VAULT] {
         attributes.set(secrets::FINGERPRINTER, &Secret::provider_attribute(provider), "1.0.0");
     }
