@@ -27,7 +27,8 @@ fn systemd_hears_of_readiness_reloads_and_the_end_and_not_from_tasks() {
     let job = Job::batch("env", "echo socket=$NOTIFY_SOCKET");
     assert_eq!(agent.with_file("job run -wait", &job).ok(), "socket=\n");
     agent.process().signal(Signal::HUP);
-    assert_eq!([hear(), hear()], ["RELOADING=1", "READY=1"]);
+    assert!(hear().starts_with("RELOADING=1\nMONOTONIC_USEC="));
+    assert_eq!(hear(), "READY=1");
     agent.process().signal(Signal::TERM);
     assert_eq!(hear(), "STOPPING=1");
 }

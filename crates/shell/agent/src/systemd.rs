@@ -4,6 +4,8 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 
+use rustix::time::{ClockId, clock_gettime};
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Notice {
     /// The API answers. There may be no leader yet, since that can take other machines.
@@ -18,9 +20,13 @@ pub(crate) fn notify(notice: Notice) {
         return;
     };
     let message = match notice {
-        Notice::Ready => "READY=1",
-        Notice::Reloading => "RELOADING=1",
-        Notice::Stopping => "STOPPING=1",
+        Notice::Ready => "READY=1".to_owned(),
+        // With `Type=notify-reload`, systemd tells by the time which reload is meant.
+        Notice::Reloading => {
+            let now = clock_gettime(ClockId::Monotonic);
+            format!("RELOADING=1\nMONOTONIC_USEC={}", now.tv_sec * 1_000_000 + now.tv_nsec / 1000)
+        }
+        Notice::Stopping => "STOPPING=1".to_owned(),
     };
     let send = || {
         let address = match path.as_bytes().strip_prefix(b"@") {
@@ -32,6 +38,6 @@ pub(crate) fn notify(notice: Notice) {
         socket.send_to_addr(message.as_bytes(), &address)
     };
     if let Err(error) = send() {
-        tracing::warn!(%error, "cannot send {message} to NOTIFY_SOCKET");
+        tracing::warn!(%error, "cannot send {message:?} to NOTIFY_SOCKET");
     }
 }
