@@ -133,6 +133,11 @@ impl Search<'_> {
         if let Some((which, way_back)) = absent {
             (cause, remedy) = (format!("{cause}; {which}"), format!("{way_back}; or {remedy}"));
         }
+        if wish.relieves.is_some() {
+            cause +=
+                "; with max_surge, the old copy keeps what it has until its successor is healthy";
+            remedy += "; max_surge = 0 needs no extra copy, and leaves a gap";
+        }
         if let Some((claim, node)) = wish.claim.zip(wish.only) {
             let (claim, node) = (claim.short(), node.short());
             cause = format!("{cause} (only node {node} counts, which has its sticky volume)");

@@ -129,7 +129,9 @@ impl<'a> Search<'a> {
 
     fn place_anywhere(&mut self, wish: Wish<'_>, rng: &mut dyn Rng) -> Option<Placement> {
         // Its holder's node needs no second reservation, and has most of what it will download.
-        let stays = wish.holder.filter(|holder| {
+        // A surge that stays keeps the group's copies as far apart as they were.
+        let unmoved = wish.relieves.filter(|old| old.extras.bound_for.is_none());
+        let stays = wish.holder.or(unmoved).filter(|holder| {
             !wish.failed_on.contains(&holder.node)
                 && self.preferences.agree_with(self.state, holder)
         });

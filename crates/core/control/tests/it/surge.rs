@@ -104,7 +104,19 @@ fn without_room_for_the_extra_copy_the_update_waits() {
         (&*cluster.allocs("web"), cluster.reasons("web")),
         ("g0 v0 run", vec![Reason::NoCapacity])
     );
+    assert!(cluster.waits("web")[0].message.contains("max_surge"));
     cluster.add(1, |_| {});
     cluster.settle();
     assert_eq!(cluster.allocs("web"), "g0 v1 run");
+}
+
+#[test]
+fn an_update_leaves_the_copies_as_far_apart_as_they_were() {
+    let (mut cluster, mut spec) = (Cluster::new(2), surging(json!({"Count": 2})));
+    for round in 0..3 {
+        spec["TaskGroups"][0]["Tasks"][0]["Env"] = json!({"ROUND": round.to_string()});
+        cluster.run(&spec);
+        assert_eq!(cluster.allocs("web"), format!("g0 v{round} run, g1 v{round} run"));
+        assert_eq!(cluster.places("web"), "n0 n1");
+    }
 }
