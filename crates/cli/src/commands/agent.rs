@@ -96,10 +96,10 @@ pub struct Agent {
     #[arg(long, value_name = "DIR", help_heading = CLIENT)]
     alloc_dir: Option<String>,
     /// Where the client makes dynamic host volumes
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "DIR", help_heading = CLIENT)]
     host_volumes_dir: Option<String>,
     /// Where the programs are that make dynamic host volumes
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "DIR", help_heading = CLIENT)]
     host_volume_plugin_dir: Option<String>,
     /// The node's class
     #[arg(long, value_name = "NAME", help_heading = CLIENT)]

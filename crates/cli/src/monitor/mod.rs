@@ -15,6 +15,7 @@ use std::time::Duration;
 use futures_util::future::ready;
 use futures_util::stream::{BoxStream, StreamExt};
 use herder_linux::now;
+use herder_model::Reason;
 use herder_sdk::Client;
 use herder_wire::{Deployment, Evaluation, Why};
 pub use restart::Restarting;
@@ -100,7 +101,7 @@ impl Monitor {
             let outcome = self.deployment(&last.deployment_id).await?;
             return Ok(if outcome == 0 { code } else { outcome });
         }
-        if code == UNPLACED {
+        if code == UNPLACED || self.is_held(&last.job_id).await {
             self.explain(&last.job_id).await?;
         }
         Ok(code)
@@ -243,6 +244,13 @@ impl Monitor {
             self.live.log(Page::default().append(4, &tree))?;
         }
         Ok(())
+    }
+
+    /// Whether the job places nothing for now, which its evaluation does not tell. Nomad cannot say.
+    async fn is_held(&self, job: &str) -> bool {
+        let why: Why = self.client.why_of("job", job).await.unwrap_or_default();
+        let holds = [Reason::Dependency, Reason::DispatchQueue].map(Reason::as_str);
+        why.waits.iter().any(|wait| holds.contains(&wait.reason.as_str()))
     }
 
     async fn explain(&mut self, job: &str) -> Result {

@@ -6,13 +6,14 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use futures_util::future::ready;
-use futures_util::stream::{self, BoxStream, SelectAll, StreamExt, TryStreamExt};
+use futures_util::stream::{BoxStream, SelectAll, StreamExt, TryStreamExt};
 use herder_linux::now;
 use herder_model::Time;
-use herder_sdk::{Client, LogKind, Origin};
+use herder_sdk::{Client, LogKind};
 use herder_wire::{AllocationStub, JobOutline, TaskEvent};
 use tokio::time::timeout;
 
+use super::has_ended;
 use super::lines::labelled;
 use crate::error::{Outcome, Result};
 use crate::output::units::Detail;
@@ -26,7 +27,8 @@ const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// Every task has these events, so they are shown only with `-verbose`.
 const ROUTINE: [&str; 3] = ["Received", "Task Setup", "Started"];
 
-type Piece = herder_sdk::Result<(LogKind, Vec<u8>)>;
+/// The error says which log is not whole, and why.
+type Piece = std::result::Result<(LogKind, Vec<u8>), String>;
 
 pub struct Follower {
     ui: Ui,
@@ -60,10 +62,19 @@ impl Follower {
         let mut allocations = self.client.job_allocations(id).watch();
         let mut jobs = self.client.job(id).watch();
         let mut whys = waits::watch(&self.client, "job", id);
+        // A job is dead once nothing of it is wanted, and how its tasks end may still be to come.
+        let (mut is_dead, mut are_ended) = (false, false);
         let is_stopped = loop {
+            if is_dead && are_ended {
+                break false;
+            }
             self.open_more();
             tokio::select! {
-                Some(all) = allocations.next() => self.observe(&ours(all?)).await?,
+                Some(all) = allocations.next() => {
+                    let all = ours(all?);
+                    are_ended = all.iter().all(|one| has_ended(&one.client_status));
+                    self.observe(&all).await?;
+                }
                 piece = self.logs.next(), if !self.logs.is_empty() => {
                     piece.map_or(Ok(()), |piece| self.print(piece))?;
                 }
@@ -71,8 +82,8 @@ impl Follower {
                     self.ui.note(&views::why::tree(&why, now(), self.detail));
                 },
                 job = jobs.try_next() => match job? {
-                    Some(job) if job.status != "dead" => {}
-                    ended => break ended.is_none_or(|job| job.stop),
+                    Some(job) if !job.stop => is_dead = job.status == "dead",
+                    Some(_) | None => break true,
                 },
             }
         };
@@ -82,6 +93,9 @@ impl Follower {
             && let Ok(piece) = timeout(DRAIN_LIMIT, self.logs.next()).await
         {
             piece.map_or(Ok(()), |piece| self.print(piece))?;
+        }
+        if !self.logs.is_empty() && !is_stopped {
+            self.ui.warn("the output may not be whole: a node has not sent the end of a log");
         }
         let (code, fate) =
             if is_stopped { (1, "was stopped") } else { (exit_code(&all), "failed") };
@@ -132,16 +146,14 @@ impl Follower {
             page.styled(Style::Dim, format!("{label}: port {:?} is at {address}", port.label));
         }
         self.ui.note(&page);
-        for kind in [LogKind::Stdout, LogKind::Stderr] {
-            let (client, allocation, task) =
-                (self.client.clone(), allocation.to_owned(), task.to_owned());
-            let opened =
-                async move { client.logs(&allocation, &task, kind, Origin::Start, true).await };
-            let mut chunks = stream::once(opened).try_flatten().boxed();
+        for (kind, name) in [(LogKind::Stdout, "stdout"), (LogKind::Stderr, "stderr")] {
+            let mut chunks = self.client.whole_log(allocation, task, kind);
             if self.labels {
                 chunks = labelled(chunks, format!("{label} | "));
             }
             let chunks = chunks.try_filter(|bytes| ready(!bytes.is_empty()));
+            let lack = format!("the {name} of {label} is not all shown");
+            let chunks = chunks.map_err(move |error| format!("{lack}: {error}"));
             self.unopened.push_back(chunks.map_ok(move |bytes| (kind, bytes)).boxed());
         }
         Ok(())
@@ -152,8 +164,8 @@ impl Follower {
             Ok((LogKind::Stdout, bytes)) => self.ui.write(bytes),
             Ok((LogKind::Stderr, bytes)) => self.ui.write_error(bytes),
             // The job goes on without it; a task may well have its logs turned off.
-            Err(error) => {
-                self.ui.warn(format!("a log is not shown: {error}"));
+            Err(lack) => {
+                self.ui.warn(lack);
                 Ok(())
             }
         }
@@ -165,7 +177,8 @@ fn is_notable(event: &TaskEvent) -> bool {
     !is_success && !ROUTINE.contains(&event.kind.as_str())
 }
 
-/// 0 if every allocation that was not replaced completed. Otherwise a failed task's own code, or 1.
+/// 0 if every allocation that was not replaced completed. Otherwise the code of the task that failed
+/// first, or 1.
 fn exit_code(allocations: &[AllocationStub]) -> u8 {
     let mut last = allocations.iter().filter(|one| one.next_allocation.is_empty());
     // One that has run out of time is called complete.
@@ -173,9 +186,9 @@ fn exit_code(allocations: &[AllocationStub]) -> u8 {
         one.client_status != "complete" || one.client_description.contains("max_run_duration")
     };
     let Some(failed) = last.find(has_failed) else { return 0 };
-    let events =
-        failed.task_states.values().filter(|task| task.failed).flat_map(|task| &task.events);
-    let end = events.filter(|event| event.kind == "Terminated").max_by_key(|event| event.time);
+    let tasks = failed.task_states.values().filter(|task| task.failed);
+    let ends = tasks.filter_map(|task| task.events.iter().rfind(|it| it.kind == "Terminated"));
+    let end = ends.min_by_key(|event| event.time);
     end.and_then(|event| u8::try_from(event.exit_code).ok()).unwrap_or(1).max(1)
 }
 
@@ -188,6 +201,17 @@ mod tests {
     fn failed(event: &str, code: i32, next: &str) -> Value {
         let task = json!({"Failed": true, "Events": [{"Type": event, "ExitCode": code}]});
         json!({"ClientStatus": "failed", "NextAllocation": next, "TaskStates": {"t": task}})
+    }
+
+    #[test]
+    fn the_exit_code_is_not_that_of_the_task_that_cleans_up() {
+        let task = |ends: [(i32, i64); 2]| {
+            let end = |(code, at)| json!({"Type": "Terminated", "ExitCode": code, "Time": at});
+            json!({"Failed": true, "Events": ends.map(end)})
+        };
+        let tasks = json!({"clean": task([(6, 3), (6, 4)]), "main": task([(4, 1), (5, 2)])});
+        let all = json!([{"ClientStatus": "failed", "TaskStates": tasks}]);
+        assert_eq!(exit_code(&serde_json::from_value::<Vec<_>>(all).unwrap()), 5);
     }
 
     #[test]

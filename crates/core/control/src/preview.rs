@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use herder_model::job::Job;
-use herder_model::{AllocId, GroupName, Revision, Shortfall, Time};
+use herder_model::{AllocId, GroupName, Reason, Revision, Shortfall, Time};
 use herder_state::State;
 
 use crate::{Control, Refusal, Registration, Settings, Tally};
@@ -33,9 +33,12 @@ pub fn preview(
         request.job.groups.iter().map(|g| (g.name.clone(), Tally::default())).collect();
     let mut control = Control::idle(state.clone(), settings, [0; 32], now);
     let current = control.current(&key).cloned();
-    let warnings = control.register_job(request, now)?.warnings;
+    let mut warnings = control.register_job(request, now)?.warnings;
     let mut outcome = control.pass_within(&key, usize::MAX, now);
     tallies.append(&mut outcome.tallies);
+    let groups = control.state().job(&key).into_iter().flat_map(|it| it.outlook().groups.values());
+    let hold = groups.flat_map(|group| &group.waits).find(|it| it.reason == Reason::Dependency);
+    warnings.extend(hold.map(|wait| format!("nothing would be placed yet: {}", wait.message)));
 
     let untouched = |group: &GroupName, tally: &Tally| {
         let active = state.job(&key).map_or(0, |job| job.counts(group).active);

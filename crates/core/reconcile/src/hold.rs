@@ -10,10 +10,11 @@ use crate::waits::shell_word;
 pub(crate) fn of(state: &State, entry: &JobEntry, job: &Job, now: Time) -> Option<Wait> {
     if job.takes_turns() && !entry.journal().has_turn {
         let parent = &job.parent_id;
-        let message = format!("it is queued, since {parent:?} runs as many as its max_concurrent");
+        let message =
+            format!("it is queued, since other dispatches of {parent:?} fill its max_concurrent");
+        let word = shell_word(parent);
         let remedy = format!(
-            "raise max_concurrent, or stop one of those that `herder job status {}` lists",
-            shell_word(parent)
+            "`herder why {word}` shows whether those are stuck; stop one, or raise max_concurrent"
         );
         return Some(Wait::open(Reason::DispatchQueue, message, now, remedy));
     }

@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use rustix::process::Signal;
+
 use crate::harness::{Agent, Job, column};
 
 #[test]
@@ -77,9 +79,37 @@ fn wait_shows_this_run_of_a_batch_job_and_gives_its_code() {
 }
 
 #[test]
+fn wait_gives_each_line_once_through_restarts_of_both_agents() {
+    let mut server = Agent::server();
+    let mut client = server.client();
+    let gate = client.sandbox.path("gate").display().to_string();
+    let script = format!(
+        "for n in 1 2 3; do echo line$n; until [ -e {gate}$n ]; do sleep 0.1; done; done; echo end"
+    );
+    let mut waiting = server.with_file("job run -wait", &Job::batch("report", &script));
+    for (number, signal) in [(1, Signal::KILL), (2, Signal::TERM), (3, Signal::TERM)] {
+        waiting.says(&format!("line{number}"));
+        let agent = if number == 3 { &mut server } else { &mut client };
+        agent.process().signal(signal);
+        agent.process().wait();
+        std::fs::write(format!("{gate}{number}"), "").unwrap();
+        agent.launch();
+    }
+    assert_eq!(waiting.ok(), "line1\nline2\nline3\nend\n");
+}
+
+#[test]
+fn a_job_that_is_held_back_says_so_when_it_is_planned_or_run() {
+    let agent = Agent::new();
+    let job = Job::batch("report", "true").with("depends_on = [\"db\"]");
+    agent.with_file("job plan", &job).exits(1).says("depends on job \"db\"");
+    agent.with_file("job run", &job).exits(0).says("depends on job \"db\"");
+}
+
+#[test]
 fn resources_are_preserved_and_a_scaling_checks_its_index() {
     let agent = Agent::server();
-    let job = |memory| Job::service("app", "true").memory(memory);
+    let job = |memory| Job::batch("app", "true").memory(memory);
     let group = || agent.get("job/app")["TaskGroups"][0].clone();
     agent.submit(&job(64));
     agent.with_file("job run -detach -preserve-resources", &job(32).count(2)).ok();

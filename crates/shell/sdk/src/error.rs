@@ -46,6 +46,8 @@ pub enum Error {
     /// The agent gave up in the middle of a stream, in these words.
     #[error("{0}")]
     Aborted(String),
+    #[error("rotation removed some of it before it was read; raise the task's `logs.max_files`")]
+    Rotated,
 }
 
 impl Error {

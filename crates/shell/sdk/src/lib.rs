@@ -19,6 +19,7 @@ mod streams;
 mod variables;
 mod volumes;
 mod watch;
+mod whole_log;
 
 pub use agent::{Agent, RawReply, RawRequest};
 pub use client::{Client, Config, DEFAULT_ADDRESS};

@@ -10,6 +10,7 @@ const LARGEST_FRAME: usize = 32 << 20;
 
 /// Bytes in order. An empty chunk is a heartbeat: there is nothing more for now.
 pub type Chunks = BoxStream<'static, Result<Vec<u8>>>;
+pub(crate) type Frames = BoxStream<'static, Result<StreamFrame>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LogKind {
@@ -34,6 +35,17 @@ impl Client {
         origin: Origin,
         follow: bool,
     ) -> Result<Chunks> {
+        unframed(self.log_request(allocation, task, kind, origin, follow)).await
+    }
+
+    pub(crate) fn log_request(
+        &self,
+        allocation: &str,
+        task: &str,
+        kind: LogKind,
+        origin: Origin,
+        follow: bool,
+    ) -> Request<()> {
         let kind = match kind {
             LogKind::Stdout => "stdout",
             LogKind::Stderr => "stderr",
@@ -44,7 +56,7 @@ impl Client {
         };
         let request = self.get(&["client", "fs", "logs", allocation]);
         let request = request.param("task", task).param("type", kind).param("follow", follow);
-        unframed(request.param("origin", origin).param("offset", offset)).await
+        request.param("origin", origin).param("offset", offset)
     }
 
     /// A file in an allocation's directory. With `follow`, also what is added to it.
@@ -82,11 +94,15 @@ pub(crate) async fn plain(request: Request<()>) -> Result<Chunks> {
 }
 
 pub(crate) async fn unframed(request: Request<()>) -> Result<Chunks> {
+    Ok(frames(request).await?.map_ok(|frame| frame.data.0).boxed())
+}
+
+pub(crate) async fn frames(request: Request<()>) -> Result<Frames> {
     let start = (request.client.clone(), plain(request).await?, Vec::new());
     let frames = stream::try_unfold(start, |(client, mut body, mut buffer)| async {
         loop {
             if let Some(frame) = take_frame(&mut buffer)? {
-                return Ok(Some((frame.data.0, (client, body, buffer))));
+                return Ok(Some((frame, (client, body, buffer))));
             }
             if buffer.len() > LARGEST_FRAME {
                 return Err(client.malformed("a frame of the stream has no end"));
