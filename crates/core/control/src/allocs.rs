@@ -67,7 +67,8 @@ impl Control {
                 self.head.now,
             );
         }
-        if entry.phase() != status.phase || bearing(entry.status.as_deref()).0 != status.health {
+        let service = |it: &AllocStatus| (it.phase, it.health, it.is_ailing);
+        if entry.status.as_deref().map(service) != Some(service(&status)) {
             self.mark_dependents(&entry.job);
         }
         self.record_failures(entry, &status);
@@ -75,8 +76,27 @@ impl Control {
         self.forget_withdrawals(entry, &status);
         if let Some(ending) = ending {
             self.vacate(entry, ending);
+            self.credit_if_in_time(entry, &status);
             self.follow_drain(entry.node);
         }
+    }
+
+    /// Work that was done within its `max_run_duration` has not run out of it, however late the
+    /// news comes.
+    fn credit_if_in_time(&mut self, entry: &AllocEntry, status: &AllocStatus) -> Option<()> {
+        if entry.desired != Desired::Stop(StopReason::OutOfTime) {
+            return None;
+        }
+        let (state, group) = (self.state(), &entry.group);
+        let limit = state.version_of(entry)?.job.group(group)?.max_run_duration?;
+        let vacancy = state.job(&entry.job)?.vacancy(group, entry.slot)?;
+        let is_blamed = (vacancy.alloc, &vacancy.ending) == (entry.id, &Ending::OutOfTime);
+        if is_blamed && status.time_to_finish()? <= limit {
+            let done = Arc::new(Vacancy { ending: Ending::Completed, ..Vacancy::clone(vacancy) });
+            self.head.put(Change::Vacancy(entry.job.clone(), group.clone(), entry.slot, done));
+            self.order(entry.id, Desired::Stop(StopReason::NotNeeded));
+        }
+        Some(())
     }
 
     /// Stops an allocation, and has its slot filled again. A `hurried` stop skips `shutdown_delay`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use herder_model::job::{Job, Problems};
+use herder_model::job::{Group, Job, Problems};
 use herder_model::{EvalId, JobKey, JobVersion, Reason, Revision, Time, Trigger};
 use herder_state::{Change, Ending, Source, Vacancy};
 
@@ -57,6 +57,28 @@ fn keep_resources(job: &mut Job, current: &Job) {
     }
 }
 
+/// A warning for a submission without a file, which may come from a program that read the job, kept
+/// only the fields that Nomad has, and wrote it back.
+fn dropped(old: &Job, new: &Job) -> Option<String> {
+    let own = |job: &Job| {
+        let any = |has: fn(&Group) -> bool| job.groups.iter().any(has);
+        [
+            ("depends_on", !job.depends_on.is_empty()),
+            ("max_concurrent", job.parameterized.as_ref().is_some_and(|it| it.max_concurrent > 0)),
+            ("max_surge", any(|group| group.update_surge() + group.migrate_surge() > 0)),
+            ("max_run_duration", any(|group| group.max_run_duration.is_some())),
+        ]
+    };
+    let gone = own(old).into_iter().zip(own(new)).filter(|((_, had), (_, has))| *had && !has);
+    let names: Vec<_> = gone.map(|((name, _), _)| name).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "this version lacks the last one's {}, which Nomad's commands and tools leave out; if that is not meant, use `herder job revert`",
+            names.join(" and ")
+        )
+    })
+}
+
 impl Control {
     pub fn register_job(
         &mut self,
@@ -91,13 +113,15 @@ impl Control {
         if let Some(current) = current.as_ref().filter(|_| preserve_resources) {
             keep_resources(&mut job, &current.job);
         }
+        let dropped =
+            current.as_ref().filter(|_| source.is_none()).and_then(|old| dropped(&old.job, &job));
         Ok(self.transact(now, |control| {
             let version = match current {
                 Some(same) if (same.stopped, &*same.job) == (stopped, &job) => same,
                 _ => control.add_version(Arc::new(job), stopped, source),
             };
             Registered {
-                warnings: control.warnings(&version),
+                warnings: control.warnings(&version).into_iter().chain(dropped).collect(),
                 ..control.evaluate(&version, Trigger::Register)
             }
         }))

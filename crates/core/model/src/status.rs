@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DeploymentId, Offer, Reason, TaskStatuses, Time, Wait};
+use crate::{DeploymentId, Duration, Offer, Reason, TaskStatuses, Time, Wait};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AllocStatus {
@@ -13,6 +13,9 @@ pub struct AllocStatus {
     /// Everything has been downloaded, so the tasks could start at once.
     pub ready: bool,
     pub health: Option<Health>,
+    /// A check that counts towards its health is failing, whatever the verdict was.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_ailing: bool,
     /// What keeps the node from bringing the allocation to where the servers want it.
     pub waits: Vec<Wait>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -37,6 +40,7 @@ impl AllocStatus {
             tasks: TaskStatuses::NONE,
             ready: false,
             health: None,
+            is_ailing: false,
             waits: Vec::new(),
             services: Vec::new(),
             network: None,
@@ -45,6 +49,19 @@ impl AllocStatus {
 
     pub fn is_unkillable(&self) -> bool {
         self.waits.iter().any(|wait| wait.reason == Reason::Unkillable)
+    }
+
+    /// How long the tasks took by their node's clock, if they succeeded without being stopped.
+    pub fn time_to_finish(&self) -> Option<Duration> {
+        let is_through = |task: &TaskStatus| {
+            let has = |kind| task.events.iter().any(|event| event.kind == kind);
+            let has_exited = task.events.last().is_some_and(|it| it.kind == EventKind::Terminated);
+            has_exited || has(EventKind::MainDead) || has(EventKind::LeaderDead)
+        };
+        let started = self.tasks.values().filter_map(|task| task.started).min()?;
+        let finished = self.tasks.values().filter_map(|task| task.finished).max()?;
+        (self.phase == Phase::Complete && self.tasks.values().all(is_through))
+            .then(|| finished - started)
     }
 
     /// The task that failed the allocation, and its last exit or error.

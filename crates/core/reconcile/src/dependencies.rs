@@ -68,7 +68,11 @@ fn ill_health(state: &State, entry: &JobEntry, job: &Job) -> Option<String> {
             && alloc.phase() == Phase::Running
             && !(alloc.is_follower() || alloc.is_absent())
             && alloc.healthy().unwrap_or(!is_judged)
+            && alloc.status.as_ref().is_some_and(|status| !status.is_ailing)
     };
+    if job.groups.iter().all(|group| group.count == 0) {
+        return Some("has a count of 0".to_owned());
+    }
     job.groups.iter().find_map(|group| {
         let own = state.live_allocs(entry).filter(|alloc| alloc.group == group.name);
         let (healthy, count, name) = (own.filter(serves).count(), group.count, &group.name);

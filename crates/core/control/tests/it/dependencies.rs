@@ -1,7 +1,11 @@
-use herder_model::{Blocker, Phase, Reason};
+use std::sync::Arc;
+
+use herder_model::{
+    AllocStatus, Blocker, Duration, EventKind, Phase, Reason, TaskEvent, TaskPhase, TaskStatus,
+};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, job, key, resolve};
+use crate::cluster::{Cluster, job, key, node, resolve};
 
 fn needing(id: &str, needed: &str) -> Value {
     job(id, "service", json!({"Job": {"DependsOn": [needed]}}))
@@ -91,4 +95,61 @@ fn running_out_of_time_is_a_failure_that_only_a_person_retries() {
     assert!(cluster.waits("web")[0].message.contains("max_run_duration"));
     cluster.ask(|control, now| control.retry_job(&key("slow"), now)).unwrap();
     assert_eq!(cluster.allocs("slow"), "g0 v0 run");
+}
+
+#[test]
+fn work_that_was_done_in_time_counts_however_late_it_is_reported() {
+    use EventKind::{Killed, Terminated};
+    for (last, seconds, counts) in
+        [(Terminated, 60, true), (Terminated, 61, false), (Killed, 9, false)]
+    {
+        let mut cluster = Cluster::new(1);
+        cluster.run(&job("slow", "batch", json!({"MaxRunDuration": "1m"})));
+        cluster.submit(&needing("web", "slow"));
+        let (started, finished) = (cluster.now, cluster.now + Duration::from_secs(seconds));
+        cluster.pass(100);
+        let task = TaskStatus {
+            phase: TaskPhase::Dead,
+            started: Some(started),
+            finished: Some(finished),
+            events: vec![TaskEvent::new(finished, last, "")],
+            ..TaskStatus::pending()
+        };
+        let tasks = FromIterator::from_iter([("t".into(), task)]);
+        let status = Arc::new(AllocStatus { tasks, ..AllocStatus::bare(Phase::Complete) });
+        let id = cluster.find("slow", "stop").id;
+        cluster.ask(|control, now| control.report(node(0), vec![(id, status)], now));
+        assert_eq!(cluster.allocs("web") == "g0 v0 run", counts, "{last} after {seconds} s");
+        assert_eq!(cluster.allocs("slow"), "");
+    }
+}
+
+#[test]
+fn a_service_is_not_ready_while_it_has_no_copy_or_its_check_fails() {
+    let mut cluster = Cluster::new(1);
+    cluster.run(&job("db", "service", json!({"Count": 0})));
+    cluster.submit(&needing("first", "db"));
+    assert!(cluster.waits("first")[0].message.contains("a count of 0"));
+    cluster.run(&job("db", "service", json!({})));
+    assert_eq!(cluster.allocs("first"), "g0 v0 run");
+
+    let db = cluster.find("db", "run").clone();
+    for (is_ailing, want) in [(true, ""), (false, "g0 v0 run")] {
+        let status = AllocStatus { is_ailing, ..db.status.as_deref().unwrap().clone() };
+        cluster.ask(|control, now| control.report(db.node, vec![(db.id, Arc::new(status))], now));
+        cluster.submit(&needing("second", "db"));
+        assert_eq!(cluster.allocs("second"), want);
+    }
+}
+
+#[test]
+fn a_client_that_drops_herders_own_settings_is_warned() {
+    let mut cluster = Cluster::new(1);
+    cluster.submit(&needing("web", "db"));
+    for want in ["depends_on", ""] {
+        let plain = resolve(&job("web", "service", json!({})));
+        let done = cluster.ask(|control, now| control.register_job(plain.into(), now)).unwrap();
+        let said = done.warnings.concat();
+        assert!(said.contains(want) && said.is_empty() == want.is_empty(), "{said}");
+    }
 }

@@ -39,7 +39,7 @@ fn the_order_to_stop_withdraws_a_service_before_its_node_has_answered() {
     let (mut cluster, [one, other]) = pair();
     cluster.offer(one, &["db a"]);
     cluster.offer(other, &["db b"]);
-    cluster.run(&web(json!({"Count": 1})));
+    cluster.submit(&web(json!({"Count": 1})));
     assert_eq!(listed(&cluster), "db×1[a]");
     // A report that was on its way.
     cluster.offer(other, &["db b c"]);

@@ -141,6 +141,16 @@ impl Judge {
         }
     }
 
+    /// During a trial the verdict has yet to come, and says all.
+    pub fn finds_ailing(&self, spec: &Spec, services: &Services) -> bool {
+        let group = spec.group();
+        let of_update = group.update.as_ref().map(|it| it.health_check);
+        let check = of_update.or(group.migrate.as_ref().map(|it| it.health_check));
+        !matches!(self, Self::Watching(_))
+            && check.is_none_or(|check| check == HealthCheck::Checks)
+            && services.has_failing_check()
+    }
+
     pub fn wake(&self, spec: &Spec, tasks: &[Task], services: &Services) -> Option<Time> {
         let Self::Watching(trial) = *self else { return None };
         Some(trial.passes(spec, tasks, services).unwrap_or(trial.deadline()))

@@ -318,6 +318,12 @@ impl Check {
         }
     }
 
+    /// Consul's results are not followed all the time, so the last one that was heard may be old.
+    pub fn is_seen_to_fail(&self) -> bool {
+        self.checker != Checker::Consul
+            && self.streak.as_ref().is_some_and(|(_, probed)| !self.accepts(probed.status))
+    }
+
     fn complaint(&self) -> Option<String> {
         let (_, Probed { status, http_status, output }) = self.streak.as_ref()?;
         let verb = if *status == Status::Warning { "warns" } else { "fails" };

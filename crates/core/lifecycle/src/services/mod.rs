@@ -228,6 +228,11 @@ impl Services {
         counted.try_fold(from, |latest, check| Ok(latest.max(check.passing_since()?)))
     }
 
+    /// Among those that count in an update.
+    pub fn has_failing_check(&self) -> bool {
+        self.checks().any(|check| check.view.counts_in_updates && check.is_seen_to_fail())
+    }
+
     pub fn wake(&self) -> Option<Time> {
         earliest(self.checks().map(Check::wake))
     }

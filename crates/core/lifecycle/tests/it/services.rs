@@ -135,3 +135,19 @@ fn check_restart_spares_a_group_whose_main_tasks_have_not_all_started() {
     world.pass(600);
     assert_eq!((world.started.len(), world.running()), (1, "t".into()));
 }
+
+#[test]
+fn a_check_that_fails_after_the_verdict_is_reported_until_it_passes_again() {
+    for (health_check, counts) in [("checks", true), ("task_states", false)] {
+        let update = json!({"HealthCheck": health_check});
+        let mut world = run(json!({"Services": checked(json!({})), "Update": update}), false);
+        world.pass(30);
+        assert!(world.reported[&A].health.is_some_and(|it| it.healthy));
+        world.failing.insert("Probe", Failure::transient("broken"));
+        world.pass(11);
+        assert_eq!(world.reported[&A].is_ailing, counts);
+        world.failing.clear();
+        world.pass(11);
+        assert!(!world.reported[&A].is_ailing);
+    }
+}

@@ -102,6 +102,18 @@ impl World {
         {
             run.failed.insert(row.group.clone());
         }
+        // Its node has since said that it was done in time.
+        if let Some(life) = self.ledger.lives.get(&id)
+            && life.row.desired == Desired::Stop(StopReason::OutOfTime)
+            && row.desired != life.row.desired
+        {
+            let is_done = life.ended == Some(Phase::Complete);
+            ensure!(self, "finished work stays finished", is_done, "{id:?} is credited early");
+            if let Some(run) = self.ledger.runs.get_mut(&row.job).filter(|it| it.since <= row.run.0)
+            {
+                run.completed.insert((row.group.clone(), row.slot, row.version));
+            }
+        }
         let life = self.ledger.lives.entry(id);
         life.or_insert_with(|| Life::new(row.clone(), job.clone(), revision)).update(
             row.clone(),
