@@ -114,7 +114,11 @@ impl Agent {
         until(nodes, |reply| reply.status == 200);
         if self.process().output().contains("client=true") {
             self.process().says("the node is registered");
-            until(|| self.node(), |node| node["Status"] == "ready");
+            // A node registers without waiting for a driver that is slow to answer.
+            let has_tried = |node: &Value| {
+                ["docker", "exec", "raw_exec"].iter().all(|name| node["Drivers"][name].is_object())
+            };
+            until(|| self.node(), |node| node["Status"] == "ready" && has_tried(node));
         }
     }
 
