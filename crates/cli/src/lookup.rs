@@ -147,9 +147,13 @@ pub async fn volume(client: &Client, prefix: &str) -> Result<(Client, Volume)> {
     Ok((client.in_namespace(&volume.namespace), volume))
 }
 
-pub async fn volume_claim(client: &Client, prefix: &str) -> Result<String> {
+/// A claim's id, and a client for its namespace.
+pub async fn volume_claim(client: &Client, prefix: &str) -> Result<(Client, String)> {
     let table = |all: &[_]| views::volume::claims(all, IN_FULL);
-    by_id(client.volume_claims(), "volume claim", prefix, |one| &one.id, table).await
+    let id = by_id(client.volume_claims(), "volume claim", prefix, |one| &one.id, table).await?;
+    let found = client.volume_claims().param("prefix", &id).await?;
+    let claim = only(found, "volume claim", &id, table)?;
+    Ok((client.in_namespace(&claim.namespace), id))
 }
 
 async fn by_name<T: DeserializeOwned + 'static>(

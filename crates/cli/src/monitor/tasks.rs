@@ -10,7 +10,7 @@ use futures_util::stream::{BoxStream, SelectAll, StreamExt, TryStreamExt};
 use herder_linux::now;
 use herder_model::Time;
 use herder_sdk::{Client, LogKind};
-use herder_wire::{AllocationStub, JobOutline, TaskEvent};
+use herder_wire::{AllocationStub, CUT_SHORT, JobOutline, OUT_OF_TIME, TaskEvent};
 use tokio::time::timeout;
 
 use super::has_ended;
@@ -81,9 +81,10 @@ impl Follower {
                 Some((why, is_news)) = whys.next() => if is_news {
                     self.ui.note(&views::why::tree(&why, now(), self.detail));
                 },
-                job = jobs.try_next() => match job? {
-                    Some(job) if !job.stop => is_dead = job.status == "dead",
-                    Some(_) | None => break true,
+                job = jobs.try_next() => match job {
+                    Ok(Some(job)) if !job.stop => is_dead = job.status == "dead",
+                    Err(error) if !error.is_not_found() => return Err(error.into()),
+                    Ok(_) | Err(_) => break true,
                 },
             }
         };
@@ -117,8 +118,12 @@ impl Follower {
         for allocation in allocations {
             // An allocation's name is `job.group[index]`.
             let slot = allocation.name.strip_prefix(&format!("{}.", allocation.job_id));
+            // Those of a sysbatch job all have the same.
+            let node =
+                (allocation.job_type == "sysbatch").then(|| format!("@{}", allocation.node_name));
+            let node = node.unwrap_or_default();
             for (task, state) in &allocation.task_states {
-                let label = format!("{}.{task}", slot.unwrap_or(&allocation.name));
+                let label = format!("{}.{task}{node}", slot.unwrap_or(&allocation.name));
                 let key = (allocation.id.clone(), task.clone());
                 if state.started_at.get().is_some() && self.followed.insert(key.clone()) {
                     self.open_logs(&allocation.id, task, &label).await?;
@@ -181,9 +186,9 @@ fn is_notable(event: &TaskEvent) -> bool {
 /// first, or 1.
 fn exit_code(allocations: &[AllocationStub]) -> u8 {
     let mut last = allocations.iter().filter(|one| one.next_allocation.is_empty());
-    // One that has run out of time is called complete.
     let has_failed = |one: &&AllocationStub| {
-        one.client_status != "complete" || one.client_description.contains("max_run_duration")
+        one.client_status != "complete"
+            || [OUT_OF_TIME, CUT_SHORT].contains(&one.client_description.as_str())
     };
     let Some(failed) = last.find(has_failed) else { return 0 };
     let tasks = failed.task_states.values().filter(|task| task.failed);
@@ -219,10 +224,8 @@ mod tests {
         let complete = json!({"ClientStatus": "complete"});
         let cases = [
             (json!([complete]), 0),
-            (
-                json!([{"ClientStatus": "complete", "ClientDescription": "over max_run_duration"}]),
-                1,
-            ),
+            (json!([{"ClientStatus": "complete", "ClientDescription": OUT_OF_TIME}]), 1),
+            (json!([complete, {"ClientStatus": "complete", "ClientDescription": CUT_SHORT}]), 1),
             (json!([failed("Terminated", 7, "replacement"), complete]), 0),
             (json!([complete, failed("Terminated", 7, "")]), 7),
             (json!([failed("Terminated", -1, "")]), 1),

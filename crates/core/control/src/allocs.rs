@@ -67,7 +67,7 @@ impl Control {
                 self.head.now,
             );
         }
-        let service = |it: &AllocStatus| (it.phase, it.health, it.is_ailing);
+        let service = |it: &AllocStatus| (it.phase, it.health, it.ailment.clone());
         if entry.status.as_deref().map(service) != Some(service(&status)) {
             self.mark_dependents(&entry.job);
         }
@@ -75,7 +75,7 @@ impl Control {
         self.head.put(Change::Status(entry.id, status.clone()));
         self.forget_withdrawals(entry, &status);
         if let Some(ending) = ending {
-            self.vacate(entry, ending);
+            self.vacate(entry, ending, self.head.now);
             self.credit_if_in_time(entry, &status);
             self.follow_drain(entry.node);
         }
@@ -88,12 +88,12 @@ impl Control {
             return None;
         }
         let (state, group) = (self.state(), &entry.group);
-        let limit = state.version_of(entry)?.job.group(group)?.max_run_duration?;
+        let done = status.work_done(state.version_of(entry)?.job.group(group)?)?;
         let vacancy = state.job(&entry.job)?.vacancy(group, entry.slot)?;
         let is_blamed = (vacancy.alloc, &vacancy.ending) == (entry.id, &Ending::OutOfTime);
-        if is_blamed && status.time_to_finish()? <= limit {
-            let done = Arc::new(Vacancy { ending: Ending::Completed, ..Vacancy::clone(vacancy) });
-            self.head.put(Change::Vacancy(entry.job.clone(), group.clone(), entry.slot, done));
+        if is_blamed && done <= vacancy.since {
+            let row = Arc::new(Vacancy { ending: Ending::Completed, ..Vacancy::clone(vacancy) });
+            self.head.put(Change::Vacancy(entry.job.clone(), group.clone(), entry.slot, row));
             self.order(entry.id, Desired::Stop(StopReason::NotNeeded));
         }
         Some(())
@@ -126,10 +126,10 @@ impl Control {
     /// Stops an allocation whose slot is still wanted.
     pub(crate) fn displace(&mut self, entry: &AllocEntry, reason: StopReason) {
         self.order(entry.id, Desired::Stop(reason));
-        self.vacate(entry, Ending::Displaced);
+        self.vacate(entry, Ending::Displaced, self.head.now);
     }
 
-    pub(crate) fn vacate(&mut self, entry: &AllocEntry, ending: Ending) {
+    pub(crate) fn vacate(&mut self, entry: &AllocEntry, ending: Ending, since: Time) {
         if entry.is_absent() && !self.ends_its_slot(entry, &ending) {
             return;
         }
@@ -149,7 +149,7 @@ impl Control {
             run: entry.run,
             version: entry.version,
             follower: entry.is_follower(),
-            since: self.head.now,
+            since,
             ending,
             reschedules: entry.reschedules.clone(),
         };

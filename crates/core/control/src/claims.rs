@@ -29,13 +29,18 @@ impl Control {
         let is_meant = |it: &&VolumeClaim| it.id == id && it.job.namespace.as_str() == namespace;
         let found = self.state().volumes(..).flat_map(|volume| &volume.claims).find(is_meant);
         let job = found.ok_or(Refusal::NotFound("volume claim"))?.job.clone();
-        self.transact(now, |control| control.drop_claims(&job, |claim| claim.id == id));
+        self.transact(now, |control| control.drop_claims(&job, |_, claim| claim.id == id));
         self.mark(&job);
         Ok(())
     }
 
-    pub(crate) fn drop_claims(&mut self, job: &JobKey, goes: impl Fn(&VolumeClaim) -> bool) {
-        let doomed = self.state().job_claims(job.clone()).filter(|(_, claim)| goes(claim));
+    pub(crate) fn drop_claims(
+        &mut self,
+        job: &JobKey,
+        goes: impl Fn(&DynamicVolume, &VolumeClaim) -> bool,
+    ) {
+        let doomed =
+            self.state().job_claims(job.clone()).filter(|(volume, claim)| goes(volume, claim));
         for (volume, id) in Vec::from_iter(doomed.map(|(volume, claim)| (volume.id, claim.id))) {
             let Some(row) = self.state().volume(volume) else { continue };
             let mut volume = DynamicVolume::clone(row);
@@ -57,6 +62,7 @@ impl Control {
             let found = self.state().node_volumes(node).find(|it| it.name == asked.source);
             let Some(row) = found.filter(|it| !it.claims.iter().any(is_own)) else { continue };
             let mut volume = DynamicVolume::clone(row);
+            self.drop_claims(job, |other, claim| is_own(claim) && other.node != node);
             volume.claims.push(VolumeClaim {
                 id: ClaimId::from_bits(self.head.random_bits()),
                 job: job.clone(),

@@ -58,7 +58,7 @@ impl Control {
     fn await_return(&mut self, alloc: &AllocEntry, patience: Duration) {
         let since = self.head.now;
         let last = alloc.status.as_deref().cloned().unwrap_or(AllocStatus::bare(Phase::Unknown));
-        self.vacate(alloc, Ending::Displaced);
+        self.vacate(alloc, Ending::Displaced, self.head.now);
         let absence = Period { since, until: since + patience };
         self.amend(alloc.id, |alloc| alloc.extras.absence = Some(absence));
         let (waits, services) = Default::default();

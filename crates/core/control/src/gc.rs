@@ -78,7 +78,7 @@ impl Control {
         if is_over {
             changes.push(Change::RemoveJob(key.clone()));
             self.everywhere.remove(key);
-            self.drop_claims(key, |_| true);
+            self.drop_claims(key, |_, _| true);
         }
         changes.into_iter().for_each(|change| self.head.put(change));
         self.trim_versions(key);

@@ -146,10 +146,10 @@ impl Control {
                 }
                 (alloc.canary, alloc.extras.surge) = (false, false);
             }),
-            Action::Expire(id) => {
+            Action::Expire(id, deadline) => {
                 if let Some(entry) = count(self, id, |tally| &mut tally.stop) {
                     self.order(id, Desired::Stop(StopReason::OutOfTime));
-                    self.vacate(&entry, Ending::OutOfTime);
+                    self.vacate(&entry, Ending::OutOfTime, deadline);
                 }
             }
             Action::Approve(id) => self.amend(id, |alloc| alloc.extras.on_trial = false),

@@ -212,11 +212,15 @@ impl Control {
             .into_iter()
             .chain(rescheduled.filter(|id| Some(*id) != request.previous))
         {
-            let has_ended = self.state().alloc(earlier).is_some_and(|entry| entry.has_ended());
+            let ended =
+                self.state().alloc(earlier).map(|it| it.phase()).filter(|it| it.has_ended());
+            let reason = ended.map(|phase| match phase {
+                Phase::Complete if version.job.kind.runs_to_completion() => StopReason::NotNeeded,
+                _ => StopReason::Rescheduled,
+            });
             self.amend(earlier, |earlier| {
-                if has_ended && earlier.is_wanted() {
-                    (earlier.desired, earlier.desired_since) =
-                        (Desired::Stop(StopReason::Rescheduled), now);
+                if let Some(reason) = reason.filter(|_| earlier.is_wanted()) {
+                    (earlier.desired, earlier.desired_since) = (Desired::Stop(reason), now);
                 }
                 if Some(earlier.id) == request.previous || earlier.next.is_none() {
                     earlier.next = Some(id);
@@ -237,7 +241,10 @@ fn wish<'a>(
     let target = previous.and_then(|it| it.extras.bound_for).filter(|it| !failed_on.contains(it));
     let with_files =
         previous.filter(|it| group.ephemeral_disk.is_inherited() && it.phase() != Phase::Failed);
-    let claim = claims::of_slot(state, job, group, request.slot);
+    // A slot that has been elsewhere since, while its volume was not sticky, has newer data there.
+    let claim = claims::of_slot(state, job, group, request.slot).filter(|(volume, claim)| {
+        previous.is_none_or(|it| it.node == volume.node || it.stamps.created < claim.made)
+    });
     Wish {
         holder: match request.role {
             Role::Staged { holder } => state.alloc(holder).map(|entry| &*entry.alloc),

@@ -4,7 +4,8 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DeploymentId, Duration, Offer, Reason, TaskStatuses, Time, Wait};
+use crate::job::Group;
+use crate::{DeploymentId, Offer, Reason, TaskStatuses, Time, Wait};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AllocStatus {
@@ -13,9 +14,9 @@ pub struct AllocStatus {
     /// Everything has been downloaded, so the tasks could start at once.
     pub ready: bool,
     pub health: Option<Health>,
-    /// A check that counts towards its health is failing, whatever the verdict was.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_ailing: bool,
+    /// What is wrong with a check that counts towards its health, whatever the verdict was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ailment: Option<Box<str>>,
     /// What keeps the node from bringing the allocation to where the servers want it.
     pub waits: Vec<Wait>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -40,7 +41,7 @@ impl AllocStatus {
             tasks: TaskStatuses::NONE,
             ready: false,
             health: None,
-            is_ailing: false,
+            ailment: None,
             waits: Vec::new(),
             services: Vec::new(),
             network: None,
@@ -51,17 +52,16 @@ impl AllocStatus {
         self.waits.iter().any(|wait| wait.reason == Reason::Unkillable)
     }
 
-    /// How long the tasks took by their node's clock, if they succeeded without being stopped.
-    pub fn time_to_finish(&self) -> Option<Duration> {
-        let is_through = |task: &TaskStatus| {
-            let has = |kind| task.events.iter().any(|event| event.kind == kind);
-            let has_exited = task.events.last().is_some_and(|it| it.kind == EventKind::Terminated);
-            has_exited || has(EventKind::MainDead) || has(EventKind::LeaderDead)
-        };
-        let started = self.tasks.values().filter_map(|task| task.started).min()?;
-        let finished = self.tasks.values().filter_map(|task| task.finished).max()?;
-        (self.phase == Phase::Complete && self.tasks.values().all(is_through))
-            .then(|| finished - started)
+    /// When the last of the group's main tasks, or its leader, ended by itself and well.
+    pub fn work_done(&self, group: &Group) -> Option<Time> {
+        let has_leader = group.tasks.iter().any(|task| task.leader);
+        let mut work = (group.tasks.iter())
+            .filter(|task| if has_leader { task.leader } else { task.lifecycle.is_none() });
+        let done = work.try_fold(Time::default(), |latest, task| {
+            let last = self.tasks.get(&task.name)?.events.last()?;
+            (last.kind == EventKind::Terminated).then(|| latest.max(last.at))
+        });
+        done.filter(|_| self.phase == Phase::Complete)
     }
 
     /// The task that failed the allocation, and its last exit or error.

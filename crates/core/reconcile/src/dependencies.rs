@@ -22,6 +22,9 @@ pub(crate) fn wait(state: &State, key: JobKey, now: Time) -> Option<Wait> {
             "only launches other jobs, and so never completes".to_owned(),
             "name a job that runs by itself".to_owned(),
         ),
+        Some((_, current)) if current.job.groups.iter().all(|group| group.count == 0) => {
+            ("has a count of 0".to_owned(), format!("scale it up with `herder job scale {word}`"))
+        }
         Some((entry, current)) if current.job.kind.runs_to_completion() => {
             match failure(entry, current) {
                 Some(cause) => (
@@ -68,16 +71,19 @@ fn ill_health(state: &State, entry: &JobEntry, job: &Job) -> Option<String> {
             && alloc.phase() == Phase::Running
             && !(alloc.is_follower() || alloc.is_absent())
             && alloc.healthy().unwrap_or(!is_judged)
-            && alloc.status.as_ref().is_some_and(|status| !status.is_ailing)
+            && alloc.status.as_ref().is_some_and(|status| status.ailment.is_none())
     };
-    if job.groups.iter().all(|group| group.count == 0) {
-        return Some("has a count of 0".to_owned());
-    }
     job.groups.iter().find_map(|group| {
-        let own = state.live_allocs(entry).filter(|alloc| alloc.group == group.name);
-        let (healthy, count, name) = (own.filter(serves).count(), group.count, &group.name);
-        (healthy < count as usize)
-            .then(|| format!("has {healthy} of {count} healthy in its group {name:?}"))
+        let own = || state.live_allocs(entry).filter(|alloc| alloc.group == group.name);
+        let (healthy, count, name) = (own().filter(serves).count(), group.count, &group.name);
+        (healthy < count as usize).then(|| {
+            let ailment = own().find_map(|alloc| {
+                let ailment = alloc.status.as_ref()?.ailment.as_ref()?;
+                Some(format!("; in allocation {}, {ailment}", alloc.id.short()))
+            });
+            let ailment = ailment.unwrap_or_default();
+            format!("has {healthy} of {count} healthy in its group {name:?}{ailment}")
+        })
     })
 }
 

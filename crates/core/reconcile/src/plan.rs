@@ -36,8 +36,8 @@ pub enum Action {
     Displace(AllocId, StopReason),
     /// The one that is in line becomes its slot's holder.
     TakeOver(AllocId),
-    /// Stops it at its `max_run_duration`, and leaves its slot empty.
-    Expire(AllocId),
+    /// Stops it, since its `max_run_duration` ran out at that time, and leaves its slot empty.
+    Expire(AllocId, Time),
     /// A system job's canary has been promoted.
     Approve(AllocId),
     /// It is not to be rebalanced after all.

@@ -5,6 +5,10 @@ use herder_model::{Duration, Time};
 
 use crate::{AllocMetric, AllocatedResources, Dns, Map, Resources, Timestamp};
 
+/// The `ClientDescription`s of allocations that are called complete, though their work is not.
+pub const OUT_OF_TIME: &str = "It ran out of its max_run_duration";
+pub const CUT_SHORT: &str = "It was stopped before its work was done";
+
 shapes! {
     /// `GET /v1/allocation/:id`, and the items of `GET /v1/node/:id/allocations`.
     struct Allocation<J = JobSpec> {

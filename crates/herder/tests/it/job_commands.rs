@@ -69,11 +69,17 @@ fn wait_shows_this_run_of_a_batch_job_and_gives_its_code() {
     agent.run(&each);
     assert_eq!(agent.herder("job dispatch -wait -meta n=1 each").ok(), "got 1\n");
 
-    let mut waiting =
-        agent.with_file("job run -wait", &Job::batch("slow", "echo begun; exec sleep 3600"));
-    waiting.says("begun");
-    agent.herder("job stop -detach slow").ok();
-    waiting.exits(1).says("was stopped");
+    for (id, order, fate) in [
+        ("stopped", "job stop -detach stopped", "was stopped"),
+        ("purged", "job stop -detach -purge purged", "was stopped"),
+        ("shrunk", "job scale -detach shrunk 0", "failed"),
+    ] {
+        let slow = Job::batch(id, "echo begun; exec sleep 3600");
+        let mut waiting = agent.with_file("job run -wait", &slow);
+        waiting.says("begun");
+        agent.herder(order).ok();
+        waiting.exits(1).says(fate);
+    }
     agent.with_file("job run -wait", &Job::service("web", "true")).exits(1).says("batch");
     assert_eq!(agent.request("GET", "job/web", "").status, 404);
 }

@@ -103,7 +103,7 @@ fn a_sticky_job_stays_with_its_volume_until_the_claim_is_deleted() {
     server.herder("volume create volume.hcl").ok();
     server.herder(&format!("node drain -enable -yes {first_id}")).ok();
     assert!(text(&server.wait_of("db", "no-feasible-node")["Remedy"]).contains(short));
-    server.herder(&format!("volume claim delete -y {short}")).ok();
+    server.herder(&format!("volume claim delete -y -namespace * {short}")).ok();
     server.allocs::<1>("db", "running");
     assert_ne!(server.get("volumes/claims")[0]["VolumeID"], claim["VolumeID"]);
 }

@@ -32,7 +32,7 @@ pub fn status(alloc: &Allocation, version: &JobVersion, now: Time) -> AllocStatu
         tasks: tasks.map(|spec| (spec.name.clone(), task.clone())).collect(),
         ready: true,
         health: (phase == Phase::Running).then_some(healthy),
-        is_ailing: false,
+        ailment: None,
         waits: Vec::new(),
     }
 }

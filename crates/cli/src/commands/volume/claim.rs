@@ -52,8 +52,8 @@ pub struct Delete {
 
 impl Command for Delete {
     async fn run(self, context: &Context) -> Outcome {
-        let (ui, client) = (context.ui, context.client()?);
-        let id = lookup::volume_claim(&client, &self.claim).await?;
+        let ui = context.ui;
+        let (client, id) = lookup::volume_claim(&context.client()?, &self.claim).await?;
         if !self.yes && !ui.confirm("Its next allocation may start without its data. Go on?")? {
             return ui.say("The claim was kept").map(|()| 1);
         }

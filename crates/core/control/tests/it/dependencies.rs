@@ -106,12 +106,14 @@ fn work_that_was_done_in_time_counts_however_late_it_is_reported() {
         let mut cluster = Cluster::new(1);
         cluster.run(&job("slow", "batch", json!({"MaxRunDuration": "1m"})));
         cluster.submit(&needing("web", "slow"));
-        let (started, finished) = (cluster.now, cluster.now + Duration::from_secs(seconds));
-        cluster.pass(100);
+        let finished = cluster.now + Duration::from_secs(seconds);
+        cluster.now = cluster.now + Duration::from_secs(100);
+        cluster.elect();
         let task = TaskStatus {
             phase: TaskPhase::Dead,
-            started: Some(started),
-            finished: Some(finished),
+            // As after a restart, and an agent that was away.
+            started: Some(finished),
+            finished: Some(cluster.now),
             events: vec![TaskEvent::new(finished, last, "")],
             ..TaskStatus::pending()
         };
@@ -134,11 +136,15 @@ fn a_service_is_not_ready_while_it_has_no_copy_or_its_check_fails() {
     assert_eq!(cluster.allocs("first"), "g0 v0 run");
 
     let db = cluster.find("db", "run").clone();
-    for (is_ailing, want) in [(true, ""), (false, "g0 v0 run")] {
-        let status = AllocStatus { is_ailing, ..db.status.as_deref().unwrap().clone() };
+    for (ailment, want) in [(Some("its check fails"), ""), (None, "g0 v0 run")] {
+        let status = AllocStatus {
+            ailment: ailment.map(Box::from),
+            ..db.status.as_deref().unwrap().clone()
+        };
         cluster.ask(|control, now| control.report(db.node, vec![(db.id, Arc::new(status))], now));
         cluster.submit(&needing("second", "db"));
         assert_eq!(cluster.allocs("second"), want);
+        assert!(ailment.is_none_or(|it| cluster.waits("second")[0].message.contains(it)));
     }
 }
 

@@ -235,3 +235,14 @@ fn volumes_are_forgotten_with_a_node_only_if_it_asked_for_that() {
         assert_eq!(cluster.places("web"), place);
     }
 }
+
+#[test]
+fn an_old_claim_does_not_take_a_slot_back_from_where_it_has_gone_since() {
+    let (mut cluster, _) = Cluster::with_claim();
+    let elsewhere = json!([{"LTarget": "${node.unique.name}", "Operand": "=", "RTarget": "n1"}]);
+    cluster.run(&web(with(mounting(json!({})), json!({"Constraints": elsewhere}))));
+    assert_eq!(cluster.places("web"), "n1");
+    cluster.run(&web(mounting(json!({"Sticky": true}))));
+    let claimed = cluster.state().job_claims(key("web")).map(|(volume, _)| volume.node);
+    assert_eq!((cluster.places("web").as_str(), Vec::from_iter(claimed)), ("n1", vec![node(1)]));
+}

@@ -142,13 +142,13 @@ impl Judge {
     }
 
     /// During a trial the verdict has yet to come, and says all.
-    pub fn finds_ailing(&self, spec: &Spec, services: &Services) -> bool {
+    pub fn ailment(&self, spec: &Spec, services: &Services) -> Option<Box<str>> {
         let group = spec.group();
         let of_update = group.update.as_ref().map(|it| it.health_check);
         let check = of_update.or(group.migrate.as_ref().map(|it| it.health_check));
-        !matches!(self, Self::Watching(_))
-            && check.is_none_or(|check| check == HealthCheck::Checks)
-            && services.has_failing_check()
+        let counts = !matches!(self, Self::Watching(_))
+            && check.is_none_or(|check| check == HealthCheck::Checks);
+        counts.then(|| services.ailment())?.map(Box::from)
     }
 
     pub fn wake(&self, spec: &Spec, tasks: &[Task], services: &Services) -> Option<Time> {

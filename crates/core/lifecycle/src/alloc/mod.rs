@@ -277,7 +277,7 @@ impl Alloc {
             tasks: self.tasks.iter().map(|t| (t.name.clone(), t.status().clone())).collect(),
             ready: self.tasks.iter().all(Task::is_prepared),
             health: self.judge.verdict(),
-            is_ailing: self.judge.finds_ailing(&self.spec, &self.services),
+            ailment: self.judge.ailment(&self.spec, &self.services),
             waits: of_tasks.chain(own.into_iter().flatten()).collect(),
             services: self.services.offers().filter(|_| takes_requests).collect(),
             network: self.network().cloned().map(Box::new),

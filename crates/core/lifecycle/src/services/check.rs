@@ -318,10 +318,9 @@ impl Check {
         }
     }
 
-    /// Consul's results are not followed all the time, so the last one that was heard may be old.
-    pub fn is_seen_to_fail(&self) -> bool {
+    /// Whether the node makes it itself.
+    pub fn is_own(&self) -> bool {
         self.checker != Checker::Consul
-            && self.streak.as_ref().is_some_and(|(_, probed)| !self.accepts(probed.status))
     }
 
     fn complaint(&self) -> Option<String> {

@@ -228,9 +228,11 @@ impl Services {
         counted.try_fold(from, |latest, check| Ok(latest.max(check.passing_since()?)))
     }
 
-    /// Among those that count in an update.
-    pub fn has_failing_check(&self) -> bool {
-        self.checks().any(|check| check.view.counts_in_updates && check.is_seen_to_fail())
+    /// What is wrong with a check that counts in an update. Those that Consul makes are left out,
+    /// since their results are followed only now and then.
+    pub fn ailment(&self) -> Option<String> {
+        let mut counted = self.checks().filter(|it| it.view.counts_in_updates && it.is_own());
+        counted.find_map(|check| check.passing_since().err())
     }
 
     pub fn wake(&self) -> Option<Time> {

@@ -145,9 +145,14 @@ fn a_check_that_fails_after_the_verdict_is_reported_until_it_passes_again() {
         assert!(world.reported[&A].health.is_some_and(|it| it.healthy));
         world.failing.insert("Probe", Failure::transient("broken"));
         world.pass(11);
-        assert_eq!(world.reported[&A].is_ailing, counts);
+        let ailment = world.reported[&A].ailment.clone();
+        assert_eq!(ailment.is_some_and(|it| it.contains("broken")), counts);
+        // A restart is no cure.
+        world.ask(Request::Restart { alloc: A, task: None, finished_too: false });
+        world.pass(1);
+        assert_eq!(world.reported[&A].ailment.is_some(), counts);
         world.failing.clear();
         world.pass(11);
-        assert!(!world.reported[&A].is_ailing);
+        assert_eq!(world.reported[&A].ailment, None);
     }
 }

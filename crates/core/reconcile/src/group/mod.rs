@@ -191,7 +191,7 @@ impl<'a> Reconciler<'a, '_> {
     fn expire(&mut self, holder: &AllocEntry) -> bool {
         let Some(deadline) = run_deadline(self.cx, holder) else { return false };
         match deadline <= self.cx.now {
-            true => self.plan.actions.push(Action::Expire(holder.id)),
+            true => self.plan.actions.push(Action::Expire(holder.id, deadline)),
             false => self.plan.wake_by(deadline),
         }
         deadline <= self.cx.now

@@ -1,4 +1,4 @@
-use herder_model::job::Group;
+use herder_model::job::{Group, JobKind};
 use herder_model::{Desired, Phase, StopReason};
 use herder_state::{AllocEntry, State};
 use herder_wire as wire;
@@ -63,7 +63,7 @@ pub(crate) fn stub(
             ..Default::default()
         },
         client_status: entry.phase().to_string(),
-        client_description: describe(entry).to_owned(),
+        client_description: describe(entry, version.job.kind, group).to_owned(),
         task_states: tasks.map(|(name, status)| (name.to_string(), task::state(status))).collect(),
         deployment_status: deployment_status(entry),
         followup_eval_id: String::new(),
@@ -134,13 +134,17 @@ pub(crate) fn full<'a>(
     })
 }
 
-fn describe(entry: &AllocEntry) -> &'static str {
+fn describe(entry: &AllocEntry, kind: JobKind, group: &Group) -> &'static str {
+    let is_done = || entry.status.as_ref().is_some_and(|it| it.work_done(group).is_some());
     match entry.phase() {
         Phase::Pending if entry.status.is_none() => "",
         Phase::Pending => "No task has started",
         Phase::Running => "Tasks are running",
         Phase::Complete if entry.desired == Desired::Stop(StopReason::OutOfTime) => {
-            "It ran out of its max_run_duration"
+            wire::OUT_OF_TIME
+        }
+        Phase::Complete if kind.runs_to_completion() && !entry.is_wanted() && !is_done() => {
+            wire::CUT_SHORT
         }
         Phase::Complete => "All tasks have ended",
         Phase::Failed => "A task has failed",

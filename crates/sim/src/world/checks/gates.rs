@@ -23,7 +23,7 @@ impl World {
                 it.group == group.name
                     && (it.desired, it.phase()) == (Desired::Run, Phase::Running)
                     && !it.is_follower()
-                    && it.status.as_ref().is_some_and(|status| !status.is_ailing)
+                    && it.status.as_ref().is_some_and(|status| status.ailment.is_none())
                     && (it.healthy() == Some(true)
                         || it.deployment.is_none() && group.migrate.is_none())
             };
@@ -35,7 +35,7 @@ impl World {
                 }
         });
         let is_idle = job.groups.iter().all(|group| group.count == 0);
-        let is_enough = is_enough && (job.kind.runs_to_completion() || !is_idle);
+        let is_enough = is_enough && !is_idle;
         // A sysbatch job has more to do whenever a node comes.
         let may_go_on = job.kind.runs_to_completion() && job.kind.runs_on_every_node();
         (!(is_enough && may_go_on)).then_some(is_enough && !job.is_launcher())
