@@ -139,10 +139,20 @@ pub async fn tagged(client: &Client, job: &str, name: &str) -> Result<u64> {
     }
 }
 
-/// A volume, and a client for its namespace.
-pub async fn volume(client: &Client, prefix: &str) -> Result<(Client, Volume)> {
-    let table = |all: &[Volume]| views::volume::list(all, IN_FULL);
-    let id = by_id(client.volumes(), "volume", prefix, |one| &one.id, table).await?;
+/// A volume, and a client for its namespace. A name must be whole, since a slip may delete data.
+pub async fn volume(client: &Client, given: &str) -> Result<(Client, Volume)> {
+    let (given, table) = (given.trim(), |all: &[Volume]| views::volume::list(all, IN_FULL));
+    let mut named = match client.volumes().param("prefix", given).await {
+        // A token may be allowed to delete a volume but not to list volumes.
+        Err(error) if error.is_forbidden() => Vec::new(),
+        found => found?,
+    };
+    named.retain(|one| one.name == given);
+    let id = match whole_bytes(&given.to_ascii_lowercase()) {
+        _ if !named.is_empty() => only(named, "volume", given, table)?.id,
+        Some(_) => by_id(client.volumes(), "volume", given, |one| &one.id, table).await?,
+        None => return fail(format!("no volume is named {given:?}; `volume status` lists them")),
+    };
     let volume = client.volume(&id).await?;
     Ok((client.in_namespace(&volume.namespace), volume))
 }

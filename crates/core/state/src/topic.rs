@@ -20,6 +20,7 @@ pub enum Topic {
     JobServices(JobKey),
     /// All that is filed under the job.
     WholeJob(JobKey),
+    WholeJobs(Vec<JobKey>),
     Allocs,
     Alloc(AllocId),
     Nodes,
@@ -77,6 +78,10 @@ impl State {
         let job = |key, part: fn(&JobEntry) -> Revision| {
             self.job(key).map_or(tables.jobs, part).max(tables.floor)
         };
+        let whole: fn(&JobEntry) -> Revision = |job| {
+            let JobTouched { job, allocs, evals, deployments, services: _ } = job.touched;
+            job.max(allocs).max(evals).max(deployments)
+        };
         let table = |revision: Revision| revision.max(tables.floor);
         let row = |modified: Option<Revision>, absent| modified.unwrap_or_else(|| table(absent));
         let or_floor = |revision: Option<Revision>| table(revision.unwrap_or_default());
@@ -91,10 +96,8 @@ impl State {
             Topic::JobEvals(key) => job(key, |job| job.touched.evals),
             Topic::JobDeployments(key) => job(key, |job| job.touched.deployments),
             Topic::JobServices(key) => job(key, |job| job.touched.services),
-            Topic::WholeJob(key) => job(key, |job| {
-                let JobTouched { job, allocs, evals, deployments, services: _ } = job.touched;
-                job.max(allocs).max(evals).max(deployments)
-            }),
+            Topic::WholeJob(key) => job(key, whole),
+            Topic::WholeJobs(keys) => or_floor(keys.iter().map(|key| job(key, whole)).max()),
             Topic::Allocs => table(tables.allocs),
             Topic::Alloc(id) => row(self.alloc(*id).map(|a| a.stamps.modified), tables.allocs),
             Topic::Nodes => table(tables.nodes),

@@ -1,6 +1,6 @@
 //! Deployments.
 
-use herder_model::Duration;
+use herder_model::{Duration, Time};
 
 use crate::{Map, Timestamp};
 
@@ -21,6 +21,8 @@ shapes! {
         eval_priority: i32,
         create_index: u64,
         modify_index: u64,
+        create_time: Time,
+        modify_time: Time,
     }
 
     struct DeploymentGroup {

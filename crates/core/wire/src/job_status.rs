@@ -6,12 +6,11 @@ shapes! {
     /// As the body of a POST, it narrows the list to these jobs.
     struct JobStatusesRequest {
         jobs: Vec<NamespacedId>,
-        include_children: bool,
     }
 
     struct NamespacedId {
         id as "ID": String,
-        /// The request's, if empty.
+        /// `default`, if empty.
         namespace: String,
     }
 

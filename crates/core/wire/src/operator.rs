@@ -77,6 +77,9 @@ shapes! {
     struct ClusterHealth {
         healthy: bool,
         failure_tolerance: usize,
+        /// The ids of servers.
+        leader: String,
+        voters: Vec<String>,
         servers: Vec<ServerHealth>,
     }
 

@@ -150,6 +150,8 @@ fn an_operator_removes_dead_servers_but_not_the_quorum() {
     assert_eq!(outdated.json(), false);
     let health = || follower.request("GET", "operator/autopilot/health", "");
     until(health, |reply| reply.status == 200 && reply.json()["FailureTolerance"] == 2);
+    let report = health().json();
+    assert!(report["Voters"].as_array().unwrap().contains(&report["Leader"]), "{report}");
 
     removed.crash();
     dismissed.crash();

@@ -56,6 +56,29 @@ fn a_job_is_tagged_stopped_started_and_reverted() {
 }
 
 #[test]
+fn the_statuses_of_chosen_jobs_come_in_one_page_and_change_only_with_them() {
+    let agent = Agent::server();
+    let launcher = Job::batch("launcher", "true").with("parameterized {}");
+    [launcher, Job::batch("idle", "true").with("parameterized {}")].iter().for_each(|job| {
+        agent.submit(job);
+    });
+    let both = r#"{"Jobs": [{"ID": "launcher"}, {"ID": "idle"}]}"#;
+    let chosen = || agent.request("POST", "jobs/statuses?per_page=1&namespace=*", both);
+    let before = chosen();
+    assert_eq!(column(&before.json(), "ID"), ["idle", "launcher"]);
+    let from = format!("jobs/statuses?next_token={}", before.json()[1]["ModifyIndex"]);
+    assert_eq!(column(&agent.get(&from), "ID"), ["launcher"]);
+    assert_eq!(agent.request("POST", "jobs/statuses", "{}").status, 400);
+
+    agent.submit(&Job::service("other", "true"));
+    let rollouts = until(|| agent.get("deployments"), |all| all[0].is_object());
+    assert!(rollouts[0]["CreateTime"].as_i64() >= agent.get("job/other")["SubmitTime"].as_i64());
+    assert_eq!(chosen().index(), before.index());
+    agent.herder("job dispatch -detach launcher").ok();
+    assert!(chosen().index() > before.index());
+}
+
+#[test]
 fn wait_shows_this_run_of_a_batch_job_and_gives_its_code() {
     let agent = Agent::new();
     let job = |script| Job::batch("etl", script).without_second_chances();

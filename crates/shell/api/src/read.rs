@@ -61,6 +61,12 @@ impl Read {
             && self.caller().sees(&job.namespace)
     }
 
+    /// For a list of things that the request names, which are a page that its sender has made.
+    pub(crate) fn in_one_page(mut self) -> Self {
+        self.params.remove("per_page");
+        self
+    }
+
     pub(crate) fn filter(&self) -> Result<Option<Filter>> {
         self.text("filter").map(Filter::parse).transpose().map_err(bad_filter)
     }

@@ -117,7 +117,12 @@ pub(super) async fn health(Extension(config): Extension<Arc<Config>>, read: Read
         voter: server.seat.is_voter,
         stable_since: (herder_linux::now() - server.stable_for).into(),
     };
+    let ids = |is: fn(&Health) -> bool| {
+        review.servers.iter().filter(move |it| is(it)).map(|it| it.seat.peer.id.to_string())
+    };
     let health = wire::ClusterHealth {
+        leader: ids(|it| it.is_leader).next().unwrap_or_default(),
+        voters: ids(|it| it.seat.is_voter).collect(),
         healthy: review.servers.iter().all(|server| server.is_healthy),
         failure_tolerance: review.failure_tolerance(),
         servers: review.servers.iter().map(view).collect(),

@@ -35,10 +35,13 @@ const OFFER_PATIENCE: Duration = Duration::from_secs(10);
 /// There are no CSI volumes, which are what is listed without `type=host`.
 pub(super) async fn list(read: Read) -> Result {
     let (node, pool) = (read.parse::<NodeId>("node_id")?, read.text("node_pool"));
-    let ids = VolumeId::starting_with(read.prefix()).filter(|_| read.text("type") == Some("host"));
+    let (prefix, is_host) = (read.prefix(), read.text("type") == Some("host"));
+    let ids = VolumeId::starting_with(prefix);
     let seen = read.at(Topic::Volumes).await?;
-    let rows = ids.into_iter().flat_map(|ids| seen.volumes(ids)).filter(|row| {
-        read.only_namespace().is_none_or(|name| name == row.namespace.as_str())
+    let rows = seen.volumes(..).filter(|row| {
+        is_host
+            && (row.name.starts_with(prefix) || ids.as_ref().is_some_and(|it| it.contains(&row.id)))
+            && read.only_namespace().is_none_or(|name| name == row.namespace.as_str())
             && read.caller().sees(&row.namespace)
             && node.is_none_or(|node| node == row.node)
             && pool.is_none_or(|pool| pool == row.pool)

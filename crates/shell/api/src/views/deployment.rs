@@ -25,6 +25,8 @@ pub(crate) fn full(state: &State, row: &Row<Deployment>) -> wire::Deployment {
         eval_priority: super::priority(priority),
         create_index: row.stamps.created.0,
         modify_index: row.stamps.modified.0,
+        create_time: row.stamps.created_at,
+        modify_time: row.stamps.modified_at,
     }
 }
 

@@ -52,7 +52,7 @@ fn deployment(deployment: &Deployment) -> wire::DeploymentBrief {
         job_version: deployment.version_number,
         status: deployment.status.to_string(),
         status_description: deployment.description.clone(),
-        all_auto_promote: with_canaries.clone().map(|it| it.auto_promote).min() == Some(true),
+        all_auto_promote: is_active && with_canaries.clone().all(|it| it.auto_promote),
         requires_promotion: is_active && with_canaries.any(|it| !it.promoted),
     }
 }
