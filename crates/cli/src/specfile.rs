@@ -110,15 +110,25 @@ struct Condition {
 
 /// JSON has the file's keys, as in `plugin_id`, and not the API's.
 pub fn volume(source: &Source) -> Result<Volume> {
+    let name = source.name();
+    if source.text().trim().is_empty() {
+        return fail(format!("{name} is empty; `herder volume init` writes an example"));
+    }
     let file: VolumeFile = match source.text().trim_start().starts_with('{') {
         true => decode(&herder_hcl::parse_json(source)?)?,
         false => decode(&herder_hcl::parse_hcl1(source)?)?,
     };
     if file.kind != "host" {
-        return fail("herder has only host volumes, and no CSI; the file needs type = \"host\"");
+        let cause = match file.kind.as_str() {
+            "" => "the volume has no type",
+            _ => "herder has only host volumes, and no CSI",
+        };
+        return fail(format!("{name}: {cause}; the file needs type = \"host\""));
     }
     let bytes = |key: &str, text: &str| match herder_config::bytes(text) {
-        None if !text.is_empty() => fail(format!("{key} is {text:?}; write a size like \"10GiB\"")),
+        None if !text.is_empty() => {
+            fail(format!("{name}: {key} is {text:?}; write a size like \"10GiB\""))
+        }
         size => Ok(size.unwrap_or(0)),
     };
     let capabilities = file.capability.into_iter().map(|Modes { access_mode, attachment_mode }| {
@@ -287,9 +297,13 @@ mod tests {
         let read = volume(&source(hcl)).unwrap();
         assert_eq!(read, volume(&source(json)).unwrap());
         assert_eq!((read.requested_capacity_min_bytes, read.constraints.len()), (1024, 1));
-        for (text, want) in
-            [("type = \"csi\"", "no CSI"), ("type = \"host\"\ncapacity = \"x\"", "10GiB")]
-        {
+        for (text, want) in [
+            (" \n", "spec is empty; "),
+            ("# nothing", "spec: the volume has no type"),
+            ("{}", "spec: the volume has no type"),
+            ("type = \"csi\"", "no CSI"),
+            ("type = \"host\"\ncapacity = \"x\"", "10GiB"),
+        ] {
             assert!(volume(&source(text)).unwrap_err().to_string().contains(want), "{text}");
         }
     }

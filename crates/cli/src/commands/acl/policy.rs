@@ -40,10 +40,22 @@ impl Command for Apply {
             }
             (Some(_), _) => return usage("-job needs the job's -namespace"),
         };
+        let file = input::source(&self.file)?;
+        // A server takes no rules at all, and so a failed pipe would wipe out a policy.
+        let body = match file.text().trim_start().starts_with('{') {
+            true => herder_hcl::parse_json(&file),
+            false => herder_hcl::parse_hcl1(&file),
+        };
+        if body.is_ok_and(|body| body.items.is_empty()) {
+            return fail(format!(
+                "{} has no rules; add one, such as namespace \"default\" {{ policy = \"read\" }}",
+                file.name()
+            ));
+        }
         let policy = AclPolicy {
             name: self.name,
             description: self.description.unwrap_or_default(),
-            rules: input::source(&self.file)?.text().to_owned(),
+            rules: file.text().to_owned(),
             job_acl,
             ..AclPolicy::default()
         };

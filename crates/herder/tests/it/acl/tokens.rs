@@ -24,6 +24,10 @@ fn tokens_roles_and_policies_take_effect_and_survive_a_restore() {
     server.herder("acl policy apply -namespace default -job web jobs jobs.hcl").ok();
     server.herder("acl policy info jobs").exits(0).says("Associated Workload").says("\"read\"");
     server.herder("acl policy apply typo typo.hcl").exits(1).says("raed");
+    for nothing in ["", "# later\n", "{}"] {
+        server.sandbox.write("empty.hcl", nothing);
+        server.herder("acl policy apply jobs empty.hcl").exits(1).says("empty.hcl has no rules; ");
+    }
     put_policy(&server, "nodes", r#"node { policy = "read" }"#);
 
     let role = made(&server, "acl role create -json -name ops -policy jobs");
