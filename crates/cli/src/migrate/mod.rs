@@ -3,5 +3,7 @@
 pub mod check;
 pub mod copy;
 mod json;
+mod obstacles;
 pub mod source;
 mod stored_job;
+mod volume;

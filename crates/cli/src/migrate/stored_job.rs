@@ -9,16 +9,21 @@ use super::json::{is_blank, text};
 
 /// Constraints that Nomad adds to a group: the attribute's beginning, the operator, and the value if
 /// it is always the same. herder works out for itself what a job needs of a node.
-const IMPLIED: [(&str, &str, Option<&str>); 8] = [
+const IMPLIED: [(&str, &str, Option<&str>); 10] = [
     ("${attr.os.signals}", "set_contains", None),
     ("${attr.nomad.service_discovery}", "=", Some("true")),
     ("${attr.nomad.version}", "semver", Some(">= 1.4.0")),
+    ("${attr.nomad.version}", "semver", Some(">= 1.7.0-a")),
     ("${attr.consul.version}", "semver", Some(">= 1.7.0")),
     ("${attr.consul.version}", "semver", Some(">= 1.8.0")),
     ("${attr.vault.version}", "semver", Some(">= 0.6.1")),
     ("${attr.vault.version}", "semver", Some(">= 1.11.0")),
     ("${attr.plugins.cni.version.", "semver", Some(">= 0.4.0")),
+    ("${attr.plugins.secrets.", "is_set", None),
 ];
+
+/// The one of those that a newer Nomad adds to a task, for the task's own services.
+const IMPLIED_IN_TASKS: &str = "${attr.consul.version}";
 
 /// Fields that herder lacks, and that make no difference to how a job runs.
 const ORNAMENTS: [&str; 1] = ["VersionTag"];
@@ -36,9 +41,13 @@ pub struct StoredJob {
 
 impl StoredJob {
     pub fn read(mut job: Value) -> Result<Self, String> {
-        for group in job.get_mut("TaskGroups").and_then(Value::as_array_mut).into_iter().flatten() {
-            if let Some(constraints) = group.get_mut("Constraints").and_then(Value::as_array_mut) {
-                constraints.retain(|constraint| !is_implied(constraint));
+        for group in list(&mut job, "TaskGroups").into_iter().flatten() {
+            if let Some(constraints) = list(group, "Constraints") {
+                constraints.retain(|it| !is_implied(it));
+            }
+            let tasks = list(group, "Tasks").into_iter().flatten();
+            for constraints in tasks.filter_map(|task| list(task, "Constraints")) {
+                constraints.retain(|it| it["LTarget"] != IMPLIED_IN_TASKS || !is_implied(it));
             }
         }
         forget_service_namespaces(&mut job);
@@ -60,6 +69,10 @@ impl StoredJob {
         let any_priority = Defaults { max_priority: u32::MAX, ..Defaults::default() };
         self.spec.resolve(&any_priority).ok().map(|resolved| resolved.job)
     }
+}
+
+fn list<'a>(block: &'a mut Value, key: &str) -> Option<&'a mut Vec<Value>> {
+    block.get_mut(key)?.as_array_mut()
 }
 
 /// A server notes the job's namespace in each native service.
@@ -146,5 +159,28 @@ mod tests {
         let paths = |found: &[Problem]| Vec::from_iter(found.iter().map(|it| it.path.to_string()));
         assert_eq!(paths(&job.unknown), ["group \"g\" > task \"t\" > Novelty"]);
         assert_eq!(paths(&job.ornaments), ["VersionTag"]);
+    }
+
+    #[test]
+    fn only_the_constraints_that_nomad_adds_are_dropped() {
+        let cases = [
+            // The constraint, and how many of it stay in a group and in a task.
+            ("${attr.nomad.version}", "semver", ">= 1.7.0-a", (0, 1)),
+            ("${attr.nomad.version}", "semver", ">= 1.9.0", (1, 1)),
+            ("${attr.consul.version}", "semver", ">= 1.8.0", (0, 0)),
+            ("${attr.consul.version}", "semver", ">= 1.15.0", (1, 1)),
+            ("${attr.plugins.secrets.nomad.version}", "is_set", "", (0, 1)),
+            ("${attr.plugins.secrets.safe.version}", "semver", ">= 2.0.0", (1, 1)),
+            ("${attr.plugins.cni.version.host-local}", "semver", ">= 0.4.0", (0, 1)),
+        ];
+        for (attribute, operator, value, want) in cases {
+            let one = json!([{"LTarget": attribute, "Operand": operator, "RTarget": value}]);
+            let job =
+                json!({"TaskGroups": [{"Constraints": one, "Tasks": [{"Constraints": one}]}]});
+            let job = StoredJob::read(job).unwrap();
+            let group = &job.spec.groups[0];
+            let kept = (group.constraints.len(), group.tasks[0].constraints.len());
+            assert_eq!(kept, want, "{attribute} {value}");
+        }
     }
 }

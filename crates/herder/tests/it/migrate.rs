@@ -71,6 +71,12 @@ fn a_check_of_files_says_what_a_server_says() {
     let old = Job::batch("old", "true").with("namespace = \"shop\"").in_task("env { \"a.b\" = 1 }");
     sandbox.write("old.hcl", old);
     server.herder("migrate check old.hcl").exits(0).says("flag -hcl1").says("namespace \"shop\"");
+    let newer = "constraint {\n attribute = \"${attr.nomad.version}\"\n operator = \"semver\"\n value = \">= 1.9.0\"\n}";
+    let job = || Job::batch("new", "true");
+    for job in [job().with(newer), job().in_group(newer), job().in_task(newer)] {
+        sandbox.write("new.hcl", job);
+        server.herder("migrate check new.hcl").exits(2).says("no node meets this constraint");
+    }
     sandbox.write("var.hcl", format!("variable \"x\" {{}}\n{}", Job::batch("var", "true")));
     server.herder("migrate check var.hcl").exits(2).says("1 could not be checked");
     server.herder("migrate check -var x=1 var.hcl").exits(0).says("1 of 1 job will run");
@@ -80,6 +86,21 @@ fn a_check_of_files_says_what_a_server_says() {
     server.herder("migrate check -config client.hcl").exits(2).says("data_dir");
     let itself = format!("migrate copy -from http://{}", server.http);
     server.herder(&itself).exits(1).says("the same cluster");
+}
+
+/// herder stands in for a newer Nomad, whose routes for volumes it has.
+#[test]
+fn dynamic_host_volumes_are_named_with_the_next_step() {
+    let (old, new) = (Agent::server(), Agent::server());
+    let client = old.client();
+    client.node();
+    old.herder("volume init").ok();
+    old.herder("volume create volume.hcl").ok();
+    let from = format!("-from http://{}", old.http);
+    let mut check = new.herder(&format!("migrate check {from}"));
+    check.exits(0).says("volume default/data: will not be copied").says("herder volume register");
+    let mut copy = new.herder(&format!("migrate copy -only volumes {from}"));
+    copy.exits(0).says("volumes default/data: skipped").says("host_path = \"/");
 }
 
 /// A server with ACLs on and no node.

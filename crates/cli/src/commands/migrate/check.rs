@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use herder_hcl::Inputs;
 use herder_model::job::Defaults;
 
-use crate::error::{Outcome, Result, fail, usage};
+use crate::error::{Attempt, Outcome, Result, fail, usage};
 use crate::frame::{Local, block_on};
 use crate::input;
 use crate::migrate::check::files::{self, Files};
@@ -15,8 +15,9 @@ use crate::output::{Ui, json};
 /// Say which of Nomad's jobs and agents would run on herder
 ///
 /// Each FILE is a job in HCL2, HCL1 or JSON, a part of an agent's configuration, or a folder that
-/// is searched for both. With -from, the jobs of a running Nomad cluster are checked too. A job is
-/// judged by the code with which a server admits it, and no herder agent is needed.
+/// is searched for both. With -from, the jobs of a running Nomad cluster are checked too, and its
+/// dynamic host volumes are listed. A job is judged by the code with which a server admits it, and
+/// no herder agent is needed.
 ///
 /// The exit code is 0 if everything will run, 2 if something will not or cannot be checked, and 1
 /// for an error.
@@ -66,11 +67,13 @@ impl Local for Check {
             report.configs.push(files::agent(&self.config));
         }
         match source {
-            Some(source) => report.jobs.extend(block_on(async {
+            Some(source) => block_on(async {
                 source.greet(ui).await?;
-                live::jobs(&source, &defaults).await
-            })?),
-            None if report.jobs.is_empty() && report.configs.is_empty() => {
+                report.jobs.extend(live::jobs(&source, &defaults).await?);
+                let volumes = source.volumes().await.to("list Nomad's host volumes");
+                volumes.map(|volumes| report.volumes = volumes)
+            })?,
+            None if report.is_empty() => {
                 return fail(
                     "found no job and no configuration in a .nomad, .hcl, .job or .json file",
                 );
@@ -79,7 +82,7 @@ impl Local for Check {
         }
         match self.json {
             true => ui.write(json(&report.json())?)?,
-            false if report.jobs.is_empty() && report.configs.is_empty() => ui.say("No jobs")?,
+            false if report.is_empty() => ui.say("No jobs")?,
             false => ui.print(&report.page(self.verbose))?,
         }
         Ok(if report.is_clear() { 0 } else { 2 })

@@ -12,7 +12,7 @@ use crate::migrate::source::SourceFlags;
 /// one that the general options name. It can be repeated, and deletes nothing.
 ///
 /// Jobs arrive stopped. A job that has been started on herder is left alone from then on, and so is
-/// a variable that was changed there.
+/// a variable that was changed there. Dynamic host volumes are only listed.
 ///
 /// The exit code is 0 if all was copied, 2 if some objects were not, and 1 for an error.
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Copy {
     #[arg(long)]
     dry_run: bool,
     /// Copy only this part; may be repeated. One of namespaces, node-pools, scheduler, policies,
-    /// roles, tokens, auth-methods, binding-rules, variables and jobs
+    /// roles, tokens, auth-methods, binding-rules, variables, volumes and jobs
     #[arg(long, value_name = "PART", value_parser = input::one_of(&PARTS))]
     only: Vec<String>,
     /// Start this job, whether or not it still runs in Nomad; may be repeated. Write it as ID for

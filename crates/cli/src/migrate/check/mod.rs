@@ -10,6 +10,8 @@ use herder_model::Namespace;
 use herder_model::job::{Defaults, Job, JobSpec, Problem, Problems};
 use serde::Serialize;
 
+use super::obstacles::obstacles;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -100,7 +102,7 @@ impl Checked {
                 return Self::new(name, mistakes.iter().map(finding).collect());
             }
         };
-        let lacking = herder_jobspec::unsupported(&resolved.job);
+        let lacking = obstacles(&resolved.job);
         Self {
             warnings: resolved.warnings.iter().map(|it| Finding::locate("", it, file)).collect(),
             needs: needs(&resolved.job, defaults),

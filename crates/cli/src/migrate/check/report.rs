@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Checked, Finding, Need, Verdict};
+use crate::migrate::volume::HostVolume;
 use crate::output::units::count;
 use crate::output::{Page, Style, Table};
 
@@ -14,6 +15,8 @@ use crate::output::{Page, Style, Table};
 pub struct Report {
     pub jobs: Vec<Checked>,
     pub configs: Vec<Checked>,
+    /// Those of a running cluster. They are a step to take, and no obstacle.
+    pub volumes: Vec<HostVolume>,
     /// Files in folders that are neither.
     pub passed_over: Vec<String>,
 }
@@ -30,6 +33,10 @@ struct Cause<'a> {
 impl Report {
     pub fn is_clear(&self) -> bool {
         self.jobs.iter().chain(&self.configs).all(|it| it.verdict == Verdict::Runs)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty() && self.configs.is_empty() && self.volumes.is_empty()
     }
 
     fn jobs_that(&self, verdict: Verdict) -> usize {
@@ -56,6 +63,7 @@ impl Report {
         json!({
             "Jobs": self.jobs,
             "Configs": self.configs,
+            "Volumes": self.volumes,
             "PassedOver": self.passed_over,
             "Summary": {
                 "Jobs": self.jobs.len(),
@@ -75,6 +83,10 @@ impl Report {
         }
         for config in &self.configs {
             entry(&mut page, config, "start", true);
+        }
+        for volume in &self.volumes {
+            page.styled(Style::Yellow, format!("volume {}: will not be copied", volume.name));
+            page.line(format!("  {}", volume.next_step()));
         }
         if verbose {
             for name in &self.passed_over {

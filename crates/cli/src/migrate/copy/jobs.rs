@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Action, Copier, Done, Entry, because, plainly};
 use crate::error::{Attempt, Error, Result, fail};
+use crate::migrate::obstacles::obstacles;
 use crate::migrate::source::{AT_ONCE, unless_missing};
 use crate::migrate::stored_job::StoredJob;
 
@@ -183,11 +184,11 @@ impl Copier {
     }
 }
 
-/// Finds in a dry run what the server would refuse, and what it would pass over in silence.
+/// Finds in a dry run what the server would refuse, and what it would pass over or never place.
 fn admit(job: &StoredJob) -> Result {
     let any_priority = Defaults { max_priority: u32::MAX, ..Defaults::default() };
     let found: Vec<Problem> = match herder_jobspec::resolve(&job.spec, &any_priority) {
-        Ok(resolved) => herder_jobspec::unsupported(&resolved.job),
+        Ok(resolved) => obstacles(&resolved.job),
         Err(Problems(mistakes)) => mistakes,
     };
     let all = [found, job.unknown.clone()].concat();

@@ -5,6 +5,7 @@ mod ledger;
 mod objects;
 mod scheduler;
 mod variables;
+mod volumes;
 
 use herder_sdk::Client;
 use herder_wire::RaftConfiguration;
@@ -16,7 +17,7 @@ use crate::error::{Result, fail};
 use crate::output::Ui;
 
 /// Each comes after those that it refers to.
-pub static PARTS: [&str; 10] = [
+pub static PARTS: [&str; 11] = [
     "namespaces",
     "node-pools",
     "scheduler",
@@ -26,6 +27,7 @@ pub static PARTS: [&str; 10] = [
     "auth-methods",
     "binding-rules",
     "variables",
+    "volumes",
     "jobs",
 ];
 
@@ -77,6 +79,7 @@ impl Copier {
             Some(kind) => self.objects(kind).await,
             None if part == "scheduler" => self.scheduler().await,
             None if part == "variables" => self.variables().await,
+            None if part == "volumes" => self.volumes().await,
             None => self.jobs().await,
         };
         copied.unwrap_or_else(|error| vec![Entry::of(part, "*".to_owned(), Err(error))])
