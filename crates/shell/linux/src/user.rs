@@ -57,6 +57,12 @@ impl User {
         Ok(user)
     }
 
+    /// The user and the groups of this process.
+    pub fn current() -> io::Result<Self> {
+        let groups = unistd::getgroups()?.into_iter().map(Gid::as_raw).collect();
+        Ok(Self { uid: Uid::effective().as_raw(), gid: Gid::effective().as_raw(), groups })
+    }
+
     pub fn is_current(&self) -> bool {
         self.uid == Uid::effective().as_raw()
     }

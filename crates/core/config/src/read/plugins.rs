@@ -14,10 +14,12 @@ const DOCKER: &[&str] = &["docker"];
 const PODMAN: &[&str] = &["podman", "nomad-driver-podman"];
 
 /// The keys of plugins that herder does not act on, and why.
-const IDLE_KEYS: [(&[&str], &str, &str); 5] = [
+const IDLE_KEYS: [(&[&str], &str, &str); 7] = [
     (DOCKER, "infra_image", NO_INFRA_IMAGE),
     (DOCKER, "infra_image_pull_timeout", NO_INFRA_IMAGE),
     (DOCKER, "nvidia_runtime", "this is ignored: herder does not implement devices yet"),
+    (DOCKER, "container_exists_attempts", "this has no effect: a name that is taken gets a number"),
+    (DOCKER, "windows_allow_insecure_container_admin", "this has no effect: herder runs on Linux"),
     (PODMAN, "recover_stopped", "this has no effect: each run of a task gets a new container"),
     (PODMAN, "client_http_timeout", "this has no effect: each call has a deadline of its own"),
 ];
@@ -28,7 +30,12 @@ pub(super) fn apply_blocks(root: &Reader, client: &mut Client) {
     for name in blocks.names() {
         let block = blocks.within(name);
         match name {
-            "docker" => replace(&block, &mut plugins.docker),
+            "docker" => {
+                replace(&block, &mut plugins.docker);
+                for problem in plugins.docker.problems() {
+                    block.report(Diagnostic::error(format!("plugin {name:?}: {problem}")));
+                }
+            }
             "exec" => replace(&block, &mut plugins.exec),
             "raw_exec" => replace(&block, &mut plugins.raw_exec),
             "java" => replace(&block, &mut plugins.java),

@@ -1,6 +1,7 @@
 //! Getting what an attempt needs: folders, files, templates, the image.
 
 use herder_model::EventKind;
+use herder_model::driver::DriverKind;
 
 use super::{Clearance, PATIENCE, Stage, Task};
 use crate::context::{Context, Scope};
@@ -172,8 +173,10 @@ impl Task {
     }
 
     fn ask_to_prepare(&mut self, cx: &mut Context, plan: Plan, ahead: bool) {
+        let of_docker = cx.settings.client.plugins.docker.image_pull_timeout;
+        let of_node = of_docker.filter(|_| plan.driver == DriverKind::Docker);
         let (download, patience) = match plan.config.container() {
-            Some(container) => (Some(container.image.clone()), container.pull_timeout()),
+            Some(container) => (Some(container.image.clone()), container.pull_timeout(of_node)),
             None => (None, PATIENCE),
         };
         self.enter(cx, Stage::Preparing { download, downloading: false, ahead });

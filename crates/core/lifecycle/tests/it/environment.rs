@@ -1,8 +1,8 @@
 //! What a task is started with.
 
 use herder_lifecycle::{Plan, Settings};
-use herder_model::AssignedPort;
 use herder_model::driver::TaskConfig;
+use herder_model::{AssignedPort, Duration};
 use serde_json::{Value, json};
 
 use crate::jobs::{A, job, port, task};
@@ -82,4 +82,23 @@ fn a_denied_user_fails_the_task_for_checked_drivers_only() {
     let world = world(json!({"User": "root", "Driver": "exec"}));
     assert_eq!(world.events(A, "t"), "Failed Validation, Not Restarting");
     assert!(world.reported[&A].failure().unwrap().contains("user.denylist"));
+}
+
+#[test]
+fn a_pull_has_the_time_that_its_task_gives_or_else_the_docker_plugin() {
+    let cases = [
+        ("docker", json!({"image": "i"}), 20),
+        ("docker", json!({"image": "i", "image_pull_timeout": "40s"}), 40),
+        ("podman", json!({"image": "i"}), 300),
+    ];
+    for (driver, config, seconds) in cases {
+        let mut settings = Settings::default();
+        settings.client.plugins.docker.image_pull_timeout = Some(Duration::from_secs(20));
+        let mut world = World::with(settings);
+        world.hung.insert("Prepare");
+        let tasks = json!({"Tasks": [task("t", json!({"Driver": driver, "Config": config}))]});
+        world.run(A, &job("batch", tasks));
+        let deadline = world.status(A).waits[0].deadline.as_ref().unwrap().at;
+        assert_eq!(deadline - world.now, Duration::from_secs(seconds), "{driver}");
+    }
 }

@@ -78,8 +78,8 @@ pub struct DockerConfig {
 }
 
 impl DockerConfig {
-    pub fn pull_timeout(&self) -> Duration {
-        self.image_pull_timeout.unwrap_or(Duration::from_mins(5))
+    pub fn pull_timeout(&self, of_node: Option<Duration>) -> Duration {
+        self.image_pull_timeout.or(of_node).unwrap_or(Duration::from_mins(5))
     }
 }
 

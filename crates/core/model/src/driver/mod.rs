@@ -1,6 +1,7 @@
 //! What a job may say to a driver, what an agent may say to it, and what it says back.
 
 mod check;
+mod denied;
 mod docker;
 mod plugins;
 mod podman;
@@ -8,6 +9,7 @@ mod run;
 mod task;
 
 pub use check::{InvalidConfig, check, decode};
+pub use denied::{DeniedIds, IdRanges};
 pub use docker::{
     BindOptions, Device, DockerConfig, DockerMount, Healthchecks, Logging, MountKind, Password,
     RegistryAuth, TmpfsOptions, VolumeDriver, VolumeOptions,

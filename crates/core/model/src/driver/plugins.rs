@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{NamespaceMode, PodmanPlugin};
+use super::{IdRanges, NamespaceMode, PodmanPlugin, RawExecConfig};
 use crate::Duration;
+use crate::pattern::glob;
 
 /// Docker's default set without `net_raw`, with which a task could forge packets.
 pub const DEFAULT_CAPABILITIES: [&str; 13] = [
@@ -39,6 +40,16 @@ pub struct Plugins {
 pub struct RawExecPlugin {
     pub enabled: bool,
     pub no_cgroups: bool,
+    pub denied_host_uids: IdRanges,
+    pub denied_host_gids: IdRanges,
+    pub denied_envvars: Vec<String>,
+}
+
+impl RawExecPlugin {
+    /// Whether a variable is kept from a task. A task can add to the node's list, but not shorten it.
+    pub fn withholds(&self, task: &RawExecConfig, name: &str) -> bool {
+        self.denied_envvars.iter().chain(&task.denied_envvars).any(|pattern| glob(pattern, name))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -48,6 +59,8 @@ pub struct ExecPlugin {
     pub default_ipc_mode: NamespaceMode,
     pub no_pivot_root: bool,
     pub allow_caps: Vec<String>,
+    pub denied_host_uids: IdRanges,
+    pub denied_host_gids: IdRanges,
 }
 
 impl Default for ExecPlugin {
@@ -57,6 +70,8 @@ impl Default for ExecPlugin {
             default_ipc_mode: NamespaceMode::Private,
             no_pivot_root: false,
             allow_caps: DEFAULT_CAPABILITIES.map(String::from).into(),
+            denied_host_uids: IdRanges::default(),
+            denied_host_gids: IdRanges::default(),
         }
     }
 }
@@ -80,6 +95,12 @@ pub struct DockerPlugin {
     pub pull_activity_timeout: Duration,
     pub infra_image: String,
     pub infra_image_pull_timeout: Duration,
+    /// For tasks that set none.
+    pub image_pull_timeout: Option<Duration>,
+    /// With 0, containers rank like other tasks.
+    pub oom_score_adj: i32,
+    pub container_exists_attempts: u64,
+    pub windows_allow_insecure_container_admin: bool,
 }
 
 impl Default for DockerPlugin {
@@ -101,7 +122,27 @@ impl Default for DockerPlugin {
             pull_activity_timeout: Duration::from_mins(2),
             infra_image: String::new(),
             infra_image_pull_timeout: Duration::from_mins(5),
+            image_pull_timeout: None,
+            oom_score_adj: 0,
+            container_exists_attempts: 0,
+            windows_allow_insecure_container_admin: false,
         }
+    }
+}
+
+impl DockerPlugin {
+    pub fn problems(&self) -> impl Iterator<Item = &'static str> {
+        let rules = [
+            (
+                self.image_pull_timeout.is_some_and(|limit| limit <= Duration::ZERO),
+                "image_pull_timeout: must be longer than 0s",
+            ),
+            (
+                !(-1000..=1000).contains(&self.oom_score_adj),
+                "oom_score_adj: must be from -1000 to 1000",
+            ),
+        ];
+        rules.into_iter().filter_map(|(is_broken, problem)| is_broken.then_some(problem))
     }
 }
 

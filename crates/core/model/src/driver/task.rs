@@ -109,6 +109,7 @@ pub struct RawExecConfig {
     pub command: String,
     pub args: Vec<String>,
     pub work_dir: String,
+    pub denied_envvars: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -8,7 +8,9 @@ use herder_linux::capability::Capabilities;
 use herder_linux::cgroup::Cgroup;
 use herder_linux::task::{Bind, Isolation};
 use herder_linux::{Context, is_root};
-use herder_model::driver::{ExecConfig, ExecPlugin, JavaConfig, NamespaceMode, RawExecPlugin};
+use herder_model::driver::{
+    DeniedIds, ExecConfig, ExecPlugin, JavaConfig, NamespaceMode, RawExecPlugin,
+};
 use herder_model::job::Propagation;
 
 use super::java::{self, Jvm};
@@ -45,6 +47,17 @@ impl Flavour {
 
     pub fn java(plugin: &ExecPlugin, settings: &Settings) -> Result<Self> {
         Ok(Self::Java(Isolator::new("java", plugin, settings)?, Jvm::new(&settings.state_dir)))
+    }
+
+    pub fn denied_ids(&self) -> DeniedIds<'_> {
+        match self {
+            Self::Raw(plugin) => {
+                DeniedIds { uids: &plugin.denied_host_uids, gids: &plugin.denied_host_gids }
+            }
+            Self::Isolated(Isolator { plugin, .. }) | Self::Java(Isolator { plugin, .. }, _) => {
+                DeniedIds { uids: &plugin.denied_host_uids, gids: &plugin.denied_host_gids }
+            }
+        }
     }
 
     /// Readies the cgroup under which tasks get theirs, or says why the driver cannot work.

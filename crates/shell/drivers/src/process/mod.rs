@@ -102,6 +102,19 @@ impl ProcessDriver {
             Some(name) => look_up(name.to_owned()).await?,
             None => None,
         };
+        let denied = self.flavour.denied_ids();
+        if !denied.is_empty() {
+            // A task that names no user has the agent's, which is often root.
+            let User { uid, gid, groups } = user.clone().map_or_else(User::current, Ok)?;
+            if let Some(why) = denied.objection(uid, [gid].into_iter().chain(groups)) {
+                return Err(refuse(&why));
+            }
+        }
+        let mut env = launch.env.clone();
+        if let (Flavour::Raw(plugin), TaskConfig::RawExec(config)) = (&self.flavour, &launch.config)
+        {
+            env.retain(|name, _| !plugin.withholds(config, name));
+        }
         let limits = isolation.as_ref().map(|isolation| &isolation.limits);
         let name = format!("{}{}", self.prefix, run_key(&launch.id));
         let cgroup = parent.and_then(|parent| parent.child(&name).trimmed_for(limits));
@@ -111,7 +124,7 @@ impl ProcessDriver {
             boot: boot_id()?,
             command: command.clone(),
             args: args.clone(),
-            env: launch.env.clone(),
+            env,
             folder: launch.folders.task.clone(),
             work_dir: launch.config.work_dir().map(Into::into),
             user,

@@ -55,6 +55,27 @@ async fn a_disabled_driver_starts_nothing() {
 }
 
 #[tokio::test]
+async fn a_task_without_a_user_is_denied_by_the_ids_of_the_agent() {
+    let (uid, gid) = (rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw());
+    for (key, id) in [("denied_host_uids", uid), ("denied_host_gids", gid)] {
+        let node = Node::new(DriverKind::RawExec, json!({"enabled": true, key: id.to_string()}));
+        let launch = node.script("true", json!({}));
+        let refused = node.driver.start(&launch).await.unwrap_err();
+        assert!(matches!(&refused, Error::Permanent(why) if why.contains(key)), "{refused}");
+        assert_eq!(node.driver.find(&launch.id).await, Ok(Found::Gone));
+    }
+}
+
+#[tokio::test]
+async fn variables_that_the_node_or_the_task_denies_are_withheld() {
+    let plugin = json!({"enabled": true, "denied_envvars": ["A_*"], "denied_host_uids": "424242"});
+    let node = Node::new(DriverKind::RawExec, plugin);
+    let mut launch = node.script("echo $A_1,$B,$BB", json!({"denied_envvars": ["B"]}));
+    launch.env.extend(["A_1", "B", "BB"].map(|name| (name.to_owned(), "set".to_owned())));
+    assert_eq!(node.output(&launch).await, ",,set\n");
+}
+
+#[tokio::test]
 async fn a_run_starts_once_however_often_it_is_asked_to() {
     let node = node();
     let launch = node.script("echo once", json!({}));

@@ -121,7 +121,10 @@ impl Policy {
             "MemorySwap": memory,
             "MemoryReservation": if memory > reserved { reserved } else { 0 },
             "CpuShares": limits.shares(),
-            "OomScoreAdj": herder_linux::rank::task_oom_score(),
+            "OomScoreAdj": match self.plugin.oom_score_adj {
+                0 => herder_linux::rank::task_oom_score(),
+                score => score,
+            },
             "CpuPeriod": period,
             "CpuQuota": quota,
             "CpusetCpus": cores,
