@@ -221,7 +221,8 @@ const IDENTITY: Kind =
 
 const CONSUL: Kind = Block(&[
     ("service_identity task_identity", IDENTITY),
-    ("address grpc_address auth token namespace ca_file grpc_ca_file cert_file key_file", Text),
+    ("name address auth token namespace ca_file cert_file key_file", Text),
+    ("grpc_address grpc_ca_file", Text),
     ("client_service_name client_http_check_name server_service_name", Text),
     ("server_http_check_name server_serf_check_name server_rpc_check_name", Text),
     ("allow_unauthenticated auto_advertise checks_use_advertise", SWITCH),

@@ -185,13 +185,28 @@ impl Walk<'_> {
 
     fn attribute(&mut self, setting: &mut Setting, kind: Kind, path: &str, attribute: &Attribute) {
         let span = attribute.value_span.clone();
-        match convert(plain(kind), &attribute.value) {
+        match convert(plain(kind), &attribute.value).and_then(|value| only_default(path, value)) {
             Ok(value) => setting.append(value, span),
             Err(problem) => {
                 self.diagnostics.push(Diagnostic::error(format!("{path}: {problem}")).at(&span))
             }
         }
     }
+}
+
+/// Checked in each block, since merging would hide a second Consul or Vault behind the last name.
+fn only_default(path: &str, value: Value) -> Result<Value, Box<dyn std::error::Error>> {
+    let system = match path {
+        "consul.name" => "Consul",
+        "vault.name" => "Vault",
+        _ => return Ok(value),
+    };
+    let name = value.to_text()?;
+    if matches!(name.as_str(), "" | "default") {
+        return Ok(value);
+    }
+    let problem = format!("herder works with one {system}, named \"default\", not {name:?}");
+    Err(format!("{problem}; remove this block").into())
 }
 
 /// Where a key of this name belongs, for one that was put in the wrong block.

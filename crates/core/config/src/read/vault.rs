@@ -11,9 +11,6 @@ const DEFAULT_ADDRESS: &str = "https://vault.service.consul:8200";
 /// `None` unless it is enabled.
 pub(crate) fn vault(root: &Reader) -> Option<Vault> {
     let block = root.within("vault");
-    if block.get::<String>("name").is_some_and(|name| name != "default") {
-        block.error("name", "herder works with one Vault, named \"default\"; remove this block");
-    }
     block.get("enabled").filter(|&is_on: &bool| is_on)?;
     let address = block.get("address").unwrap_or_else(|| DEFAULT_ADDRESS.to_owned());
     if !is_address(&address) {

@@ -44,6 +44,13 @@ fn a_mistake_is_an_error_with_its_place() {
             "plugin \"docker\" {\nconfig { alow_caps = [] } }",
             &["1:2:10 unknown key \"alow_caps\" in config; did you mean"],
         ),
+        ("plugin \"docker\" { config { oom_score_adj = 1001 } }", &["oom_score_adj: must be"]),
+        ("plugin \"docker\" { config { image_pull_timeout = \"0s\" } }", &["image_pull_timeout:"]),
+        ("plugin \"exec\" { config { denied_host_uids = \"0,9-1\" } }", &["denied_host_uids"]),
+        ("plugin \"raw_exec\" { config { denied_host_gids = \"adm\" } }", &["denied_host_gids"]),
+        ("consul { name = \"b\" }", &["consul.name: herder works with one Consul"]),
+        ("consul { name = \"b\" }\nconsul { name = \"default\" }", &["not \"b\""]),
+        ("vault { name = \"b\" }\nvault { name = \"default\" }", &["vault.name: herder works"]),
         ("bind_addr = \"10.0.0.5:80\"", &["set that in the `ports` block"]),
         ("bind_addr = \"nowhere.test\"", &["nor a name that resolves"]),
         ("bind_addr = \"{{ GetPrivateIp }}\"", &["GetPrivateIp"]),
@@ -88,6 +95,14 @@ fn what_herder_does_not_act_on_is_warned_of_by_name() {
         ),
         ("plugin \"docker\" { config { nvidia_runtime = \"nvidia\" } }", "devices"),
         ("client { options { \"docker.nvidia_runtime\" = \"a\" } }", "docker.nvidia_runtime"),
+        (
+            "plugin \"docker\" { config { container_exists_attempts = 5 } }",
+            "config.container_exists_attempts: this has no effect",
+        ),
+        (
+            "plugin \"docker\" { config { windows_allow_insecure_container_admin = true } }",
+            "config.windows_allow_insecure_container_admin: this has no effect",
+        ),
         ("plugin \"raw-exec\" {}", "did you mean \"raw_exec\"?"),
         (
             "plugin \"exec\" { enabled = true }",
@@ -114,6 +129,18 @@ fn turning_off_what_herder_never_does_needs_no_warning() {
         acl { enabled = false }
         client { options = { "fingerprint.denylist" = "env_aws,consul" } }
     "#]);
+}
+
+#[test]
+fn the_keys_of_newer_nomads_are_taken_without_a_word() {
+    let text = r#"
+        consul { name = "default" }
+        vault { name = "default" }
+        plugin "docker" { config { image_pull_timeout = "10m", oom_score_adj = -5 } }
+        plugin "exec" { config { denied_host_uids = "0,10-15", denied_host_gids = 0 } }
+        plugin "raw_exec" { config { denied_host_uids = "", denied_envvars = ["AWS_*"] } }
+    "#;
+    assert_says(&[BASE, text], true, &[]);
 }
 
 #[test]
