@@ -80,10 +80,12 @@ impl JobFlags {
         spec.vault_token =
             setting(self.vault_token.clone(), "VAULT_TOKEN").or(spec.vault_token.take());
         spec.vault_namespace = self.vault_namespace.clone().or(spec.vault_namespace.take());
+        // With these too, the stored source can be run again from anywhere.
+        let of_env = (format == "hcl2").then(|| herder_hcl::set_by_environment(&source, &inputs));
         let submission = JobSubmission {
             source: source.text().to_owned(),
             format: format.to_owned(),
-            variable_flags: self.var.iter().cloned().collect(),
+            variable_flags: of_env.into_iter().flatten().chain(self.var.iter().cloned()).collect(),
             variables: inputs.var_files.iter().map(Source::text).collect::<Vec<_>>().join("\n"),
         };
         Ok(Job { file, submission })

@@ -24,7 +24,7 @@ pub use budget::Exceeded;
 pub use census::JsonCensus;
 pub use decode::{decode, decode_blocks, decode_value};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, nearest};
-pub use eval::{Inputs, evaluate};
+pub use eval::{Inputs, evaluate, set_by_environment};
 pub use excerpt::shorten;
 pub use hcl1::{parse_hcl1, parse_json};
 pub use host::{Entry, Host};

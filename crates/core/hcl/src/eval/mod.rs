@@ -18,6 +18,7 @@ use hcl_edit::Span as Spanned;
 use hcl_edit::structure::Structure;
 
 pub(crate) use self::types::unify;
+pub use self::variables::set_by_environment;
 use crate::budget::{Budget, Exceeded};
 use crate::functions::Machine;
 use crate::{Body, Diagnostic, Diagnostics, Host, Source, Span, Value};

@@ -1,6 +1,6 @@
 //! `variable` and `variables` blocks, and the inputs that set them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hcl_edit::structure as ast;
 
@@ -64,6 +64,42 @@ pub(super) fn resolve(
         }
     }
     Value::Map(values)
+}
+
+/// The variables of an HCL2 file that take their value from the environment, each with its text:
+/// those that it declares, and that neither a file nor a flag sets.
+pub fn set_by_environment(source: &Source, inputs: &Inputs) -> BTreeMap<String, String> {
+    let given = inputs
+        .env
+        .iter()
+        .filter_map(|(key, text)| Some((key.strip_prefix(ENV_PREFIX)?.to_owned(), text.clone())));
+    let mut given: BTreeMap<_, _> = given.collect();
+    if given.is_empty() {
+        return given;
+    }
+    let keys =
+        |body: &ast::Body| Vec::from_iter(body.attributes().map(|it| it.key.as_str().to_owned()));
+    // What cannot be parsed is for `evaluate` to report.
+    let file = syntax::parse_body(source).unwrap_or_default();
+    let labels = file.get_blocks("variable").filter_map(|block| block.labels.first());
+    let declared: BTreeSet<_> = labels
+        .map(|label| label.as_str().to_owned())
+        .chain(file.get_blocks("variables").flat_map(|block| keys(&block.body)))
+        .collect();
+    let in_files = inputs.var_files.iter().flat_map(|file| match is_json(file) {
+        true => {
+            crate::hcl1::json_attributes(file).into_iter().flatten().map(|it| it.name).collect()
+        }
+        false => keys(&syntax::parse_body(file).unwrap_or_default()),
+    });
+    let outranked: BTreeSet<_> =
+        in_files.chain(inputs.vars.iter().map(|(name, _)| name.clone())).collect();
+    given.retain(|name, _| declared.contains(name) && !outranked.contains(name));
+    given
+}
+
+fn is_json(file: &Source) -> bool {
+    file.name().ends_with(".json") || file.text().trim_start().starts_with('{')
 }
 
 /// Checks each `validation` block.
@@ -157,9 +193,7 @@ impl Variables<'_> {
             }
         }
         for file in inputs.var_files.iter().filter(|file| !file.text().trim().is_empty()) {
-            let is_json =
-                file.name().ends_with(".json") || file.text().trim_start().starts_with('{');
-            let read = if is_json { Self::read_json } else { Self::read_hcl };
+            let read = if is_json(file) { Self::read_json } else { Self::read_hcl };
             if let Err(error) = read(self, file) {
                 self.diagnostics.push(error);
                 // The file may well set them, so calling them unset would mislead.

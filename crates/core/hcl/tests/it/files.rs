@@ -42,6 +42,21 @@ fn later_sources_of_a_variable_win_and_take_its_type() {
 }
 
 #[test]
+fn the_environment_sets_what_is_declared_and_set_nowhere_else() {
+    let file =
+        source("j.hcl", "variables {\na = 0\nc = 0\nd = 0\ne = 0\nf = 0\n}\nvariable \"b\" {}");
+    let names = ["a", "b", "c", "d", "e", "other"];
+    let inputs = Inputs {
+        env: names.map(|name| (format!("NOMAD_VAR_{name}"), name.to_uppercase())).into(),
+        var_files: vec![source("v.hcl", "c = 2"), source("v.json", r#"{"d": 3}"#)],
+        vars: pairs(&[("e", "4")]),
+        ..Inputs::default()
+    };
+    let found = Vec::from_iter(herder_hcl::set_by_environment(&file, &inputs));
+    assert_eq!(found, pairs(&[("a", "A"), ("b", "B")]));
+}
+
+#[test]
 fn an_undeclared_variable_is_an_error_only_when_strict() {
     let text = "variables { image = 1 }";
     let inputs = Inputs { vars: pairs(&[("imgae", "2")]), ..Inputs::default() };
