@@ -34,8 +34,10 @@ impl Request {
         };
         let wanted = "a name of up to 64 letters, digits, `-`, `_` and `.`";
         all("hostname", wanted, self.hostname.as_slice(), is_hostname)?;
-        let args = Vec::from_iter(self.cni_args.iter().flat_map(|(k, v)| [k.clone(), v.clone()]));
-        all("cni.args", "text without `;` or `=`", &args, Cni::can_carry)?;
+        let (keys, values): (Vec<_>, Vec<_>) =
+            self.cni_args.iter().map(|(key, value)| (key.clone(), value.clone())).unzip();
+        all("cni.args", "a key without `;` or `=`", &keys, Cni::can_carry)?;
+        all("cni.args", "a value without `;`", &values, Cni::can_be_value)?;
         let Some(dns) = &self.dns else { return Ok(()) };
         all("dns.servers", "an IP address", &dns.servers, is_address)?;
         let is_text = |text: &str| !text.contains(char::is_control);

@@ -55,7 +55,7 @@ fn each_rule_names_its_place() {
         (r#"| disconnect { reconcile = "both" }"#, "G > disconnect > reconcile: must be one of"),
         (r#"| disconnect {; lost_after = "1s"; stop_on_client_after = "1s"; }"#, "G > disconnect > stop_on_client_after: contradicts"),
         (r#"type = "system" | disconnect { stop_on_client_after = "1s" }"#, "G > disconnect > stop_on_client_after: does not suit"),
-        (r#"| max_client_disconnect = "1s"; disconnect {}"#, "G > max_client_disconnect: cannot stand"),
+        (r#"| max_client_disconnect = "1s"; disconnect {}"#, ""),
         (r#"type = "batch" | max_run_duration = "1h""#, ""),
         (r#"type = "batch" | max_run_duration = "0s""#, "G > max_run_duration: must be longer"),
         (r#"| max_run_duration = "1h""#, "G > max_run_duration: does not suit"),
@@ -136,12 +136,16 @@ fn each_rule_names_its_place() {
         (r#"|| driver = "exec"; config {; command = "x"; pid_mode = "${meta.m}"; }"#, ""),
         (r#"|| driver = "exec"; config {; command = "x"; pid_mode = "all"; }"#, "T > config > pid_mode:"),
         (r#"|| action "flush-1" { command = "x" }"#, ""),
+        (r#"|| action "a_b.c/é" { command = "x" }"#, ""),
         (r#"|| action "a b" { command = "x" }"#, "T > action \"a b\": needs a name"),
         (r#"|| action "a" {}"#, "T > action \"a\" > command: is missing"),
         (r#"|| action "a" { command = "x" }; action "a" { command = "y" }"#, "T > action \"a\": another"),
-        (r#"ui {; link { label = "Docs" }; }"#, "ui > link > url: is missing"),
+        (r#"ui {; link { label = "Docs" }; }"#, ""),
+        (r#"ui {; link { url = "https://a" }; }"#, ""),
         (r#"| service {; weights { passing = -1 }; }"#, "G > service > weights > passing:"),
-        (r#"| network {; mode = "bridge"; cni { args = { a = "b=c" } }; }"#, "G > network > cni > args:"),
+        (r#"| network {; mode = "bridge"; cni { args = { a = "b=c" } }; }"#, ""),
+        (r#"| network {; mode = "bridge"; cni { args = { a = "b\u003bc" } }; }"#, "G > network > cni > args:"),
+        (r#"| network {; mode = "bridge"; cni { args = { "a=b" = "c" } }; }"#, "G > network > cni > args:"),
         (r#"| volume "v" {; type = "host"; source = "v"; access_mode = "single-node-single-writer"; }"#, ""),
         (r#"| volume "v" {; type = "host"; source = "v"; access_mode = "multi-node-multi-writer"; }"#, "G > volume \"v\" > access_mode:"),
         (r#"| volume "v" {; type = "host"; source = "v"; access_mode = "single-node-reader-only"; }"#, "G > volume \"v\" > read_only:"),
@@ -222,4 +226,20 @@ fn an_owner_without_a_user_and_a_shared_dynamic_port_get_a_warning() {
     let places: Vec<_> =
         resolved.warnings.iter().map(|each| short(&each.path.to_string())).collect();
     assert_eq!(places, ["G > network > port \"a\" > ignore_collision", "T > artifact > chown"]);
+}
+
+#[test]
+fn a_disconnect_block_outranks_the_older_keys_with_a_warning() {
+    let older = [
+        r#"max_client_disconnect = "1h""#,
+        r#"stop_after_client_disconnect = "1h""#,
+        "prevent_reschedule_on_lost = true",
+    ];
+    let spec = file(&format!("| {}; disconnect {{}}", older.join("; "))).spec;
+    let resolved = spec.resolve(&Defaults::default()).unwrap();
+    let group = &resolved.job.groups[0];
+    assert_eq!((group.lost_after(), group.stop_on_client_after()), (None, None));
+    assert!(!group.is_irreplaceable());
+    let places = Vec::from_iter(resolved.warnings.iter().map(|it| short(&it.path.to_string())));
+    assert_eq!(places, older.map(|line| format!("G > {}", line.split(' ').next().unwrap())));
 }

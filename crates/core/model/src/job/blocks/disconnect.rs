@@ -26,19 +26,19 @@ choices! {
 impl Group {
     /// How long the servers wait for an allocation on a silent node.
     pub fn lost_after(&self) -> Option<Duration> {
-        let of_block = self.disconnect.as_ref().map(|block| block.lost_after);
-        longer_than_zero(of_block).or(longer_than_zero(self.max_client_disconnect))
+        let block = self.disconnect.as_ref();
+        longer_than_zero(block.map_or(self.max_client_disconnect, |it| Some(it.lost_after)))
     }
 
     /// How long a node that hears no server lets an allocation run.
     pub fn stop_on_client_after(&self) -> Option<Duration> {
-        let of_block = self.disconnect.as_ref().and_then(|block| block.stop_on_client_after);
-        longer_than_zero(of_block).or(longer_than_zero(self.stop_after_client_disconnect))
+        let (block, older) = (self.disconnect.as_ref(), self.stop_after_client_disconnect);
+        longer_than_zero(block.map_or(older, |it| it.stop_on_client_after))
     }
 
     /// Whether an allocation on a silent node keeps its slot until it is back or a person says so.
     pub fn is_irreplaceable(&self) -> bool {
-        self.prevent_reschedule_on_lost || self.disconnect.as_ref().is_some_and(|it| !it.replace)
+        self.disconnect.as_ref().map_or(self.prevent_reschedule_on_lost, |it| !it.replace)
     }
 
     pub fn survivor(&self) -> Survivor {

@@ -46,7 +46,12 @@ blocks! {
 }
 
 impl Cni {
-    /// Whether this can be a key or a value in `CNI_ARGS`, which has no escapes.
+    /// Whether this can be a value in `CNI_ARGS`, for a plugin that splits at the first `=`.
+    pub fn can_be_value(text: &str) -> bool {
+        !text.contains([';', '\0'])
+    }
+
+    /// Whether every plugin can read this as a key or a value in `CNI_ARGS`, which has no escapes.
     pub fn can_carry(text: &str) -> bool {
         !text.contains([';', '=', '\0'])
     }

@@ -94,7 +94,7 @@ fn delays(group: &Group, kind: JobKind, at: At<'_>) {
             format_args!("does not suit a {kind} job; remove it, or set type to \"batch\""),
         );
     }
-    if let Some(delay) = group.stop_after_client_disconnect {
+    if let (Some(delay), None) = (group.stop_after_client_disconnect, &group.disconnect) {
         at.flag(
             group.max_client_disconnect.is_some(),
             stop_after,
@@ -110,21 +110,6 @@ fn delays(group: &Group, kind: JobKind, at: At<'_>) {
 
 fn disconnect(group: &Group, kind: JobKind, at: At<'_>) {
     let Some(block) = &group.disconnect else { return };
-    for (old, is_set, new) in [
-        ("max_client_disconnect", group.max_client_disconnect.is_some(), "lost_after"),
-        (
-            "stop_after_client_disconnect",
-            group.stop_after_client_disconnect.is_some(),
-            "stop_on_client_after",
-        ),
-        ("prevent_reschedule_on_lost", group.prevent_reschedule_on_lost, "replace = false"),
-    ] {
-        at.flag(
-            is_set,
-            old,
-            format_args!("cannot stand beside a disconnect block; use {new} there"),
-        );
-    }
     let (at, stop_after) = (at.field("disconnect"), block.stop_on_client_after.unwrap_or_default());
     at.at_least("lost_after", block.lost_after, Duration::ZERO);
     at.at_least("stop_on_client_after", stop_after, Duration::ZERO);
@@ -187,10 +172,10 @@ fn network(
     at.flag(network.mode == NetworkMode::Cni(String::new()), "mode", "needs a name after \"cni/\"");
     for (key, value) in network.cni.iter().flat_map(|cni| &cni.args) {
         at.field("cni").flag(
-            key.is_empty() || !Cni::can_carry(key) || !Cni::can_carry(value),
+            key.is_empty() || !Cni::can_carry(key) || !Cni::can_be_value(value),
             "args",
             format_args!(
-                "{key:?} cannot be passed on; give a key, and no ; or = in it or its value"
+                "{key:?} cannot be passed on; give a key without ; or =, and a value without ;"
             ),
         );
     }

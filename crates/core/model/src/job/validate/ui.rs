@@ -8,8 +8,4 @@ pub(super) fn ui(ui: &Ui, at: At<'_>) {
         "description",
         format_args!("is over the limit of {LONGEST_DESCRIPTION} characters"),
     );
-    at.each("link", &ui.links, |link, at| {
-        at.require("label", &link.label);
-        at.require("url", &link.url);
-    });
 }

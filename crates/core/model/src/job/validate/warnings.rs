@@ -26,6 +26,7 @@ pub(in crate::job) fn warnings(job: &Job, written: &JobSpec, at: At<'_>) {
                 "has no effect unless every group with canaries sets it",
             );
         }
+        beside_disconnect(group, at);
         bandwidth(&group.networks, at);
         at.each("network", &group.networks, |network, at| {
             let is_idle = network.cni.is_some() && network.mode.is_host();
@@ -46,6 +47,24 @@ pub(in crate::job) fn warnings(job: &Job, written: &JobSpec, at: At<'_>) {
             let enabled = task.logs.as_ref().is_some_and(|logs| logs.enabled.is_some());
             at.field("logs").flag(enabled, "enabled", "has no effect; use disabled");
         }
+    }
+}
+
+fn beside_disconnect(group: &Group, at: At<'_>) {
+    for (old, is_set, new) in [
+        ("max_client_disconnect", group.max_client_disconnect.is_some(), "lost_after"),
+        (
+            "stop_after_client_disconnect",
+            group.stop_after_client_disconnect.is_some(),
+            "stop_on_client_after",
+        ),
+        ("prevent_reschedule_on_lost", group.prevent_reschedule_on_lost, "replace = false"),
+    ] {
+        at.flag(
+            is_set && group.disconnect.is_some(),
+            old,
+            format_args!("has no effect beside a disconnect block; use {new} there"),
+        );
     }
 }
 
