@@ -26,7 +26,7 @@ pub fn details(one: &Variable) -> Page {
     }
     fields.push(("Check Index", one.modify_index.to_string()));
     if let Some(lock) = &one.lock {
-        fields.push(("Lock", format!("held, with a TTL of {}", lock.ttl)));
+        fields.push(("Lock", format!("held, with a TTL of {}", lock.ttl.0)));
     }
     let mut page = Page::default();
     page.fields(fields).section("Items").fields(&one.items);

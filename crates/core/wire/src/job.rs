@@ -204,6 +204,14 @@ shapes! {
         description: String,
     }
 
+    /// When a tag is unset, it has only the index.
+    struct TagVersionResponse {
+        name: String,
+        description: String,
+        tagged_time: Time,
+        index: u64,
+    }
+
     struct VersionTag {
         name: String,
         description: String,

@@ -45,7 +45,7 @@ pub use node::*;
 pub use operator::*;
 pub use outline::*;
 pub use resources::*;
-pub use scalar::{Base64, Timestamp};
+pub use scalar::{Base64, DurationText, Timestamp};
 pub use scaling::*;
 pub use service::*;
 pub use stats::*;

@@ -1,7 +1,7 @@
 //! Values that travel as text.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use herder_model::Time;
+use herder_model::{Duration, Time};
 use serde::de::{Deserialize, Deserializer, Error};
 use serde::{Serialize, Serializer};
 
@@ -49,6 +49,37 @@ impl<'de> Deserialize<'de> for Timestamp {
     }
 }
 
+/// A length of time such as `15s`, which may also come as a number of nanoseconds. It is empty if
+/// not given, which the number 0 means too.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(transparent)]
+pub struct DurationText(pub String);
+
+impl From<Duration> for DurationText {
+    fn from(length: Duration) -> Self {
+        Self(length.to_string())
+    }
+}
+
+impl<'de> Deserialize<'de> for DurationText {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(serde::Deserialize)]
+        #[serde(untagged, expecting = "expected a duration such as \"15s\", or nanoseconds")]
+        enum Given {
+            Text(String),
+            Nanos(f64),
+        }
+
+        Ok(match Given::deserialize(deserializer)? {
+            Given::Text(text) => Self(text),
+            Given::Nanos(nanos) => match nanos as i64 {
+                0 => Self::default(),
+                nanos => Duration::from_nanos(nanos).into(),
+            },
+        })
+    }
+}
+
 /// Bytes in base64.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Base64(pub Vec<u8>);
@@ -71,6 +102,20 @@ mod tests {
     use serde_json::{from_value, json, to_value};
 
     use super::*;
+
+    #[test]
+    fn a_duration_is_text_or_nanoseconds() {
+        let cases = [
+            (json!("20s"), "20s"),
+            (json!(20_000_000_000_u64), "20s"),
+            (json!(2e10), "20s"),
+            (json!(0), ""),
+        ];
+        for (given, written) in cases {
+            assert_eq!(to_value(from_value::<DurationText>(given).unwrap()).unwrap(), written);
+        }
+        assert!(from_value::<DurationText>(json!(true)).is_err());
+    }
 
     #[test]
     fn timestamps_are_text_or_null() {

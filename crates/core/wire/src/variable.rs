@@ -2,7 +2,7 @@
 
 use herder_model::Time;
 
-use crate::Map;
+use crate::{DurationText, Map};
 
 shapes! {
     /// `/v1/var/:path`, and without items each of `GET /v1/vars`. Also the body of a 409, where the
@@ -24,8 +24,8 @@ shapes! {
         /// Shown only to its holder, and to a management token.
         id as "ID": String,
         /// Such as `15s`, which is the default.
-        ttl as "TTL": String,
-        lock_delay: String,
+        ttl as "TTL": DurationText,
+        lock_delay: DurationText,
     }
 
     /// Each of `GET /v1/operator/keyring/keys`.

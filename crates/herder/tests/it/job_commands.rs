@@ -56,6 +56,32 @@ fn a_job_is_tagged_stopped_started_and_reverted() {
 }
 
 #[test]
+fn a_tag_may_be_a_number_and_outranks_a_version_in_a_diff() {
+    let agent = Agent::server();
+    (1..3).for_each(|count| agent.submit(&Job::service("app", "true").count(count)));
+    agent.herder("job tag apply -name 5 -version 0 app").ok();
+    let diffs =
+        |query: &str| agent.get(&format!("job/app/versions?diffs=true&{query}"))["Diffs"].clone();
+    assert_eq!(diffs("diff_tag=5&diff_version=1"), diffs("diff_version=0"));
+    for method in ["PUT", "DELETE"] {
+        let reply = agent.request(method, "job/app/versions/good/tag", "{}");
+        assert_eq!(reply.json()["Index"], reply.index(), "{method}");
+    }
+}
+
+#[test]
+fn a_link_is_spelt_as_nomads_agent_and_command_each_spell_it() {
+    let agent = Agent::server();
+    let job = Job::service("app", "true").with("ui {\nlink { url = \"https://a\" }\n}");
+    agent.submit(&job);
+    assert_eq!(agent.get("job/app")["UI"]["Links"], json!([{"Label": "", "Url": "https://a"}]));
+    agent.with_file("job run -output", &job).exits(0).says(r#""URL": "https://a""#);
+    for line in ["job inspect app", "job history -json app"] {
+        agent.herder(line).exits(0).says(r#""URL": "https://a""#);
+    }
+}
+
+#[test]
 fn wait_shows_this_run_of_a_batch_job_and_gives_its_code() {
     let agent = Agent::new();
     let job = |script| Job::batch("etl", script).without_second_chances();

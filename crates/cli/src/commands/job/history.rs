@@ -40,7 +40,8 @@ impl Command for History {
             .param("diffs", self.diffs)
             .param_if("diff_tag", self.diff_tag.as_ref())
             .param_if("diff_version", self.diff_version);
-        let JobVersionsResponse::<Value> { versions, diffs, .. } = request.read_as().await?;
+        let JobVersionsResponse::<Value> { mut versions, diffs, .. } = request.read_as().await?;
+        versions.iter_mut().for_each(super::inspect::respell_links);
         let shown = match self.version {
             Some(number) => {
                 let place = lookup::version(&id, &versions, number)?;

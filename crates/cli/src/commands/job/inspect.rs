@@ -44,11 +44,22 @@ impl Command for Inspect {
             }
             return Ok(0);
         }
-        let job = match self.version {
+        let mut job = match self.version {
             Some(version) => at_version(&client, &id, version).await?,
             None => client.job(&id).read_as().await?,
         };
+        respell_links(&mut job);
         self.format.print(ui, &if self.format.is_chosen() { job } else { json!({ "Job": job }) })
+    }
+}
+
+/// An agent says `Url`, but the templates and scripts that read Nomad's commands expect `URL`.
+pub(super) fn respell_links(job: &mut Value) {
+    let links = job.pointer_mut("/UI/Links").and_then(Value::as_array_mut);
+    for link in links.into_iter().flatten().filter_map(Value::as_object_mut) {
+        if let Some(url) = link.remove("Url") {
+            link.insert("URL".to_owned(), url);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::lookup;
 
 /// Give a version of a job a name, which keeps it until the tag is unset
 ///
-/// `job revert` and `job history` take the name in place of the version's number.
+/// `job revert` and `job history` take the name in place of the version's number. To `job revert`, a number is always a version.
 #[derive(clap::Args)]
 pub struct Apply {
     /// The tag; no other version of the job may have it
@@ -25,8 +25,8 @@ pub struct Apply {
 impl Command for Apply {
     async fn run(self, context: &Context) -> Outcome {
         let Self { name, description, version, job } = self;
-        if matches!(name.as_str(), "" | "." | "..") || name.parse::<u64>().is_ok() {
-            return usage("-name needs a word that cannot be taken for a number or a path");
+        if matches!(name.as_str(), "" | "." | "..") {
+            return usage("-name needs a word that cannot be taken for a path");
         }
         let (client, id) = lookup::job(&context.client()?, &job).await?;
         let version = match version {

@@ -91,7 +91,7 @@ impl Lock {
         };
         let path = variables::path(path.unwrap_or(&wanted.path));
         wanted.path = path.map_err(|why| Error::Usage(why.to_owned()))?;
-        let (ttl, lock_delay) = (self.ttl.to_string(), self.delay.to_string());
+        let (ttl, lock_delay) = (self.ttl.into(), self.delay.into());
         wanted.lock = Some(VariableLock { id: String::new(), ttl, lock_delay });
         words.next_if_eq(&"--");
         match words.peek() {

@@ -3,19 +3,20 @@
 /// Declares blocks, each as `Resolved, Written { fields }`. A field reads
 ///
 /// ```text
-/// "ApiName" opt|plain rust_name: ResolvedType [as "file_name" | label | api] [= default],
+/// "ApiName" [/ "AsWritten"] opt|plain rust_name: ResolvedType [as "file_name" | label | api] [= default],
 /// ```
 ///
 /// As written, an `opt` field is an `Option`, and a `plain` one is zero or empty when left out;
 /// Nomad's API decides which. A job file uses the Rust name unless `as` gives another, makes the
 /// field the block's `label`, or keeps it to the `api`. Fields under `written only` are accepted,
-/// and are no part of the resolved form.
+/// and are no part of the resolved form. A second name is for a key that Nomad's clients spell in
+/// another case than its servers; either is read.
 macro_rules! blocks {
     ($(
         $(#[$doc:meta])*
         $name:ident, $spec:ident {$(
             $(#[$field_doc:meta])*
-            $api:literal $slot:ident $field:ident: $ty:ty $(as $file:tt)? $(= $default:expr)?,
+            $api:literal $(/ $written:literal)? $slot:ident $field:ident: $ty:ty $(as $file:tt)? $(= $default:expr)?,
         )*}
         $(+ written only {$(
             $(#[$extra_doc:meta])*
@@ -29,18 +30,17 @@ macro_rules! blocks {
         }
 
         #[doc = concat!("[`", stringify!($name), "`] as written.")]
-        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+        #[derive(Clone, Debug, Default, PartialEq)]
         pub struct $spec {
-            $($(#[$field_doc])* #[serde(rename = $api)] pub $field: slot!($slot $ty),)*
+            $($(#[$field_doc])* pub $field: slot!($slot $ty),)*
             $($(
                 $(#[$extra_doc])*
-                #[serde(rename = $extra_api)]
                 pub $extra: slot!($extra_slot $extra_ty),
             )*)?
         }
 
         const _: () = {
-            use serde::ser::{Serialize, SerializeMap, Serializer};
+            use serde::ser::{Serialize, SerializeMap, SerializeStruct, Serializer};
             use $crate::job::schema::{FieldInfo, InFile, Schema, Shape};
             use $crate::job::{At, Field, Written, field};
 
@@ -106,6 +106,15 @@ macro_rules! blocks {
                     let mut map = serializer.serialize_map(Some([$($api),*].len()))?;
                     $(map.serialize_entry($api, &field::Nullable(&self.$field))?;)*
                     map.end()
+                }
+            }
+
+            impl Serialize for $spec {
+                fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                    let mut block = serializer.serialize_struct(stringify!($spec), Self::SCHEMA.len())?;
+                    $(block.serialize_field([$($written,)? $api][0], &self.$field)?;)*
+                    $($(block.serialize_field($extra_api, &self.$extra)?;)*)?
+                    block.end()
                 }
             }
 

@@ -54,7 +54,7 @@ pub(super) async fn summary(read: Read, Path(id): Path<String>) -> Result {
     seen.found("job", seen.job(&key).and_then(|entry| job::summary(&seen, entry)))
 }
 
-/// Each diff is from the version before, or from the one that `diff_tag` or `diff_version` names.
+/// Each diff is from the version before, or from the one that `diff_tag` or else `diff_version` names.
 pub(super) async fn versions(read: Read, Path(id): Path<String>) -> Result {
     let (key, with_diffs) = (read.job(id), read.flag("diffs")?);
     let seen = read.at(Topic::Job(key.clone())).await?;
@@ -63,13 +63,10 @@ pub(super) async fn versions(read: Read, Path(id): Path<String>) -> Result {
     };
     let base = match (read.text("diff_tag"), read.parse::<u64>("diff_version")?) {
         (None, None) => None,
-        (Some(name), None) => Some(entry.tagged(name).ok_or(Refusal::NotFound("tag"))?),
+        (Some(name), _) => Some(entry.tagged(name).ok_or(Refusal::NotFound("tag"))?),
         (None, Some(number)) => {
             let row = entry.history().find(|row| row.version.number == number);
             Some(row.ok_or_else(|| Refusal::NoSuchVersion(key.id.clone(), number))?)
-        }
-        (Some(_), Some(_)) => {
-            return Err(Error::bad_request("give either `diff_tag` or `diff_version`"));
         }
     };
     let tracked = read.server.settings().job_tracked_versions as usize;

@@ -24,8 +24,8 @@ pub(super) enum Operation {
 pub(super) fn view(lock: &Lock) -> wire::VariableLock {
     wire::VariableLock {
         id: lock.id.to_string(),
-        ttl: lock.ttl.to_string(),
-        lock_delay: lock.delay.to_string(),
+        ttl: lock.ttl.into(),
+        lock_delay: lock.delay.into(),
     }
 }
 
@@ -64,8 +64,8 @@ impl Operation {
                 let request = LockRequest {
                     has_items: !items.is_empty(),
                     id: id(given),
-                    ttl: length("TTL", &given.ttl)?,
-                    delay: length("LockDelay", &given.lock_delay)?,
+                    ttl: length("TTL", &given.ttl.0)?,
+                    delay: length("LockDelay", &given.lock_delay.0)?,
                 };
                 let (held, _) = server.acquire_lock(name.clone(), &items, request).await?;
                 let Some(Held { variable, lock }) = held else {

@@ -2,11 +2,11 @@
 
 use axum::extract::Path;
 use herder_control::Control;
+use herder_model::Revision;
 use herder_state::VersionTag;
 use herder_wire as wire;
 
 use crate::error::Result;
-use crate::views;
 use crate::write::Write;
 
 pub(super) async fn apply(Path((id, name)): Path<(String, String)>, write: Write) -> Result {
@@ -15,11 +15,18 @@ pub(super) async fn apply(Path((id, name)): Path<(String, String)>, write: Write
         let tag = VersionTag { name, description, at: now };
         control.tag_version(&key, version, tag.clone(), now).map(|()| tag)
     };
-    write.commit(apply, |tag, _| views::job::tag(&tag)).await
+    let reply = |VersionTag { name, description, at }, index: Revision| wire::TagVersionResponse {
+        name,
+        description,
+        tagged_time: at,
+        index: index.0,
+    };
+    write.commit(apply, reply).await
 }
 
 pub(super) async fn unset(Path((id, name)): Path<(String, String)>, write: Write) -> Result {
     let key = write.job(id);
-    let nothing = |(), _| serde_json::Map::new();
-    write.commit(move |control, now| control.untag_version(&key, &name, now), nothing).await
+    let reply =
+        |(), index: Revision| wire::TagVersionResponse { index: index.0, ..Default::default() };
+    write.commit(move |control, now| control.untag_version(&key, &name, now), reply).await
 }

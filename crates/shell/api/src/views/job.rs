@@ -75,7 +75,7 @@ pub(crate) fn submission(row: &VersionRow) -> Option<SubmissionView> {
     })
 }
 
-pub(crate) fn tag(tag: &VersionTag) -> wire::VersionTag {
+fn tag(tag: &VersionTag) -> wire::VersionTag {
     let VersionTag { name, description, at } = tag.clone();
     wire::VersionTag { name, description, tagged_time: at }
 }

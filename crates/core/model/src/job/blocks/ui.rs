@@ -7,6 +7,6 @@ blocks! {
 
     UiLink, UiLinkSpec {
         "Label" plain label: String,
-        "URL" plain url: String,
+        "Url" / "URL" plain url: String,
     }
 }

@@ -5,9 +5,10 @@ import { html } from "../../lib/html.js";
 
 const isWeb = (url) => /^https?:\/\//i.test(url);
 
-function Link({ Label, URL: url }) {
-  if (!isWeb(url)) return html`<li>${Label}: <code>${url}</code></li>`;
-  return html`<li><a href=${url} target="_blank" rel="noopener noreferrer">${Label}</a></li>`;
+function Link({ Label, Url: url }) {
+  if (!url) return Label ? html`<li>${Label}</li>` : null;
+  if (!isWeb(url)) return html`<li>${Label && `${Label}: `}<code>${url}</code></li>`;
+  return html`<li><a href=${url} target="_blank" rel="noopener noreferrer">${Label || url}</a></li>`;
 }
 
 export function Description({ job }) {
