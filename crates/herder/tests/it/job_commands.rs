@@ -105,6 +105,13 @@ fn a_link_is_spelt_as_nomads_agent_and_command_each_spell_it() {
 }
 
 #[test]
+fn a_task_may_offer_itself_to_the_oom_killer() {
+    let agent = Agent::new();
+    let job = Job::batch("meek", "cat /proc/self/oom_score_adj").in_config("oom_score_adj = 1000");
+    assert_eq!(agent.with_file("job run -wait", &job).ok(), "1000\n");
+}
+
+#[test]
 fn wait_shows_this_run_of_a_batch_job_and_gives_its_code() {
     let agent = Agent::new();
     let job = |script| Job::batch("etl", script).without_second_chances();

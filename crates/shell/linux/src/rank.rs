@@ -47,8 +47,8 @@ pub fn task_oom_score() -> i32 {
 }
 
 /// For a process that is about to become a task's. Where it cannot, the task runs all the same.
-pub(crate) fn step_back() {
-    let _ = fs::write(OOM_SCORE, task_oom_score().to_string());
+pub(crate) fn step_back(least_oom_score: Option<i32>) {
+    let _ = fs::write(OOM_SCORE, task_oom_score().max(least_oom_score.unwrap_or(0)).to_string());
     let _ = getpriority_process(None)
         .and_then(|own| setpriority_process(None, (own + NICE_LEAD).max(0)));
 }

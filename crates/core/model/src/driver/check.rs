@@ -84,6 +84,10 @@ fn read(driver: DriverKind, config: &Value) -> (Option<TaskConfig>, Vec<String>)
     {
         problems.push(format!("work_dir: must be an absolute path, not {folder:?}"));
     }
+    let score = decoded.as_ref().and_then(TaskConfig::least_oom_score);
+    if score.is_some_and(|score| !(0..=1000).contains(&score)) {
+        problems.push("oom_score_adj: must be from 0 to 1000".into());
+    }
     (decoded, problems)
 }
 
@@ -132,6 +136,8 @@ mod tests {
             (RawExec, json!({"comand": "${x}"}), &["did you mean \"command\"", "command: a value"]),
             (RawExec, json!({"command": ["a"]}), &["command:"]),
             (RawExec, json!({"command": "a", "work_dir": "${NOMAD_TASK_DIR}"}), &[]),
+            (RawExec, json!({"command": "a", "oom_score_adj": -1}), &["oom_score_adj: must be"]),
+            (Docker, json!({"image": "a", "oom_score_adj": 1001}), &["oom_score_adj: must be"]),
             (Exec, json!({"command": "a", "work_dir": "local"}), &["work_dir: must be"]),
             (Exec, json!({"command": "a", "pid_mode": "${meta.mode}"}), &[]),
             (Exec, json!({"command": "a", "pid_mode": "shared"}), &["pid_mode:"]),

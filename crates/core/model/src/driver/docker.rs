@@ -58,6 +58,7 @@ pub struct DockerConfig {
     pub cpuset_cpus: String,
     /// In MB.
     pub memory_hard_limit: u32,
+    pub oom_score_adj: i32,
     pub pids_limit: i64,
     /// In bytes.
     pub shm_size: i64,

@@ -93,6 +93,16 @@ impl TaskConfig {
         Some(folder.as_str()).filter(|folder| !folder.is_empty())
     }
 
+    /// The OOM score adjustment to which a task raises its own, if it does.
+    pub fn least_oom_score(&self) -> Option<i32> {
+        let score = match self {
+            Self::Docker(config) => config.oom_score_adj,
+            Self::RawExec(config) => config.oom_score_adj,
+            Self::Exec(_) | Self::Java(_) | Self::Podman(_) => 0,
+        };
+        (score != 0).then_some(score)
+    }
+
     /// Whether its image comes from a file, which something else may have to fetch first.
     pub fn loads_archive(&self) -> bool {
         match self {
@@ -110,6 +120,7 @@ pub struct RawExecConfig {
     pub args: Vec<String>,
     pub work_dir: String,
     pub denied_envvars: Vec<String>,
+    pub oom_score_adj: i32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

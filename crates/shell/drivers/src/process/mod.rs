@@ -127,6 +127,7 @@ impl ProcessDriver {
             env,
             folder: launch.folders.task.clone(),
             work_dir: launch.config.work_dir().map(Into::into),
+            least_oom_score: launch.config.least_oom_score(),
             user,
             logs: launch.log_settings(),
             tree: cgroup.map_or_else(Tree::with_new_mark, Tree::Cgroup),

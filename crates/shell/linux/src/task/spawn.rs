@@ -88,7 +88,7 @@ pub fn join(spec: &Spec, born_in_cgroup: bool) -> io::Result<()> {
     spec.tree.join(born_in_cgroup)?;
     process::setsid()?;
     spec.network.as_deref().map_or(Ok(()), netns::enter)?;
-    rank::step_back();
+    rank::step_back(spec.least_oom_score);
     Ok(())
 }
 

@@ -27,6 +27,8 @@ pub struct Spec {
     /// Where it starts instead, as the task sees it.
     #[serde(default)]
     pub work_dir: Option<PathBuf>,
+    #[serde(default)]
+    pub least_oom_score: Option<i32>,
     /// `None` for the agent's own.
     pub user: Option<User>,
     /// `None` discards the output.

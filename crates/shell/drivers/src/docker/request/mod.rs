@@ -115,15 +115,19 @@ impl Policy {
             "" => limits.core_list(),
             asked => asked.to_owned(),
         };
+        let usual_score = match self.plugin.oom_score_adj {
+            0 => herder_linux::rank::task_oom_score(),
+            score => score,
+        };
         Ok(json!({
             "Memory": memory,
             // Memory and swap together, so no swap.
             "MemorySwap": memory,
             "MemoryReservation": if memory > reserved { reserved } else { 0 },
             "CpuShares": limits.shares(),
-            "OomScoreAdj": match self.plugin.oom_score_adj {
-                0 => herder_linux::rank::task_oom_score(),
-                score => score,
+            "OomScoreAdj": match config.oom_score_adj {
+                0 => usual_score,
+                least => usual_score.max(least),
             },
             "CpuPeriod": period,
             "CpuQuota": quota,

@@ -82,6 +82,7 @@ fn options_become_fields_of_the_request() {
         ),
         (&json!({"pids_limit": 50}), json!({}), "/HostConfig/PidsLimit", json!(50)),
         (&json!({"oom_score_adj": 77}), json!({}), "/HostConfig/OomScoreAdj", json!(77)),
+        (&usual, json!({"oom_score_adj": 1000}), "/HostConfig/OomScoreAdj", json!(1000)),
         (
             &usual,
             json!({"cap_drop": ["all"], "cap_add": ["chown"]}),
