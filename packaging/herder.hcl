@@ -1,5 +1,6 @@
 # One machine that is both server and node, and answers only on loopback.
-# Before you open it to a network, read /usr/share/doc/herder/production.md.
+# Before you open it to a network, remove the advertise block and read
+# /usr/share/doc/herder/docs/production.md.
 
 data_dir  = "/var/lib/herder"
 bind_addr = "127.0.0.1"
@@ -18,3 +19,6 @@ server {
 client {
   enabled = true
 }
+
+# raw_exec runs tasks as root with no isolation, so it is off.
+# plugin "raw_exec" { config { enabled = true } }
