@@ -75,7 +75,10 @@ impl PageKey for Place {
 
     /// Nomad's token is the index alone, so clients make their own from a job's `ModifyIndex`.
     fn from_token(token: &str) -> Option<Self> {
-        let (modified, key) = token.split_once('.').unwrap_or((token, "."));
-        Some(Self(Reverse(Revision(modified.parse().ok()?)), JobKey::from_token(key)?))
+        let (modified, key) = match token.split_once('.') {
+            Some((modified, key)) => (modified, JobKey::from_token(key)?),
+            None => (token, JobKey::new("", "")),
+        };
+        Some(Self(Reverse(Revision(modified.parse().ok()?)), key))
     }
 }
