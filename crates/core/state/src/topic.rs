@@ -14,12 +14,15 @@ pub enum Topic {
     /// Those, and all allocations and deployments.
     Work,
     Job(JobKey),
+    /// The job, and the jobs that it has launched.
+    JobSummary(JobKey),
     JobAllocs(JobKey),
     JobEvals(JobKey),
     JobDeployments(JobKey),
     JobServices(JobKey),
     /// All that is filed under the job.
     WholeJob(JobKey),
+    /// The same for several, with the jobs that they have launched.
     WholeJobs(Vec<JobKey>),
     Allocs,
     Alloc(AllocId),
@@ -82,6 +85,11 @@ impl State {
             let JobTouched { job, allocs, evals, deployments, services: _ } = job.touched;
             job.max(allocs).max(evals).max(deployments)
         };
+        // Children are not filed under their parent, so a change to any job may be one of theirs.
+        let children = |key| {
+            let row = self.job(key).and_then(JobEntry::current);
+            row.filter(|row| row.version.job.is_launcher()).map_or(tables.floor, |_| tables.jobs)
+        };
         let table = |revision: Revision| revision.max(tables.floor);
         let row = |modified: Option<Revision>, absent| modified.unwrap_or_else(|| table(absent));
         let or_floor = |revision: Option<Revision>| table(revision.unwrap_or_default());
@@ -92,12 +100,15 @@ impl State {
             Topic::Jobs => table(tables.jobs),
             Topic::Work => table(tables.jobs.max(tables.allocs).max(tables.deployments)),
             Topic::Job(key) => job(key, |job| job.touched.job),
+            Topic::JobSummary(key) => job(key, |job| job.touched.job).max(children(key)),
             Topic::JobAllocs(key) => job(key, |job| job.touched.allocs),
             Topic::JobEvals(key) => job(key, |job| job.touched.evals),
             Topic::JobDeployments(key) => job(key, |job| job.touched.deployments),
             Topic::JobServices(key) => job(key, |job| job.touched.services),
             Topic::WholeJob(key) => job(key, whole),
-            Topic::WholeJobs(keys) => or_floor(keys.iter().map(|key| job(key, whole)).max()),
+            Topic::WholeJobs(keys) => {
+                or_floor(keys.iter().map(|key| job(key, whole).max(children(key))).max())
+            }
             Topic::Allocs => table(tables.allocs),
             Topic::Alloc(id) => row(self.alloc(*id).map(|a| a.stamps.modified), tables.allocs),
             Topic::Nodes => table(tables.nodes),

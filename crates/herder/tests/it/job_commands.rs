@@ -58,24 +58,37 @@ fn a_job_is_tagged_stopped_started_and_reverted() {
 #[test]
 fn the_statuses_of_chosen_jobs_come_in_one_page_and_change_only_with_them() {
     let agent = Agent::server();
-    let launcher = Job::batch("launcher", "true").with("parameterized {}");
-    [launcher, Job::batch("idle", "true").with("parameterized {}")].iter().for_each(|job| {
-        agent.submit(job);
-    });
-    let both = r#"{"Jobs": [{"ID": "launcher"}, {"ID": "idle"}]}"#;
+    for id in ["old", "new"] {
+        agent.submit(&Job::batch(id, "true").count(0));
+        until(|| agent.get(&format!("job/{id}")), |job| job["Status"] == "dead");
+    }
+    let both = r#"{"Jobs": [{"ID": "old"}, {"ID": "new"}]}"#;
     let chosen = || agent.request("POST", "jobs/statuses?per_page=1&namespace=*", both);
     let before = chosen();
-    assert_eq!(column(&before.json(), "ID"), ["idle", "launcher"]);
+    assert_eq!(column(&before.json(), "ID"), ["new", "old"]);
     let from = format!("jobs/statuses?next_token={}", before.json()[1]["ModifyIndex"]);
-    assert_eq!(column(&agent.get(&from), "ID"), ["launcher"]);
+    assert_eq!(column(&agent.get(&from), "ID"), ["old"]);
     assert_eq!(agent.request("POST", "jobs/statuses", "{}").status, 400);
 
     agent.submit(&Job::service("other", "true"));
     let rollouts = until(|| agent.get("deployments"), |all| all[0].is_object());
     assert!(rollouts[0]["CreateTime"].as_i64() >= agent.get("job/other")["SubmitTime"].as_i64());
     assert_eq!(chosen().index(), before.index());
-    agent.herder("job dispatch -detach launcher").ok();
+    agent.herder("job stop -detach old").ok();
     assert!(chosen().index() > before.index());
+}
+
+#[test]
+fn what_counts_a_jobs_children_changes_with_them() {
+    let agent = Agent::server();
+    agent.run(&Job::batch("each", "true").with("parameterized {}"));
+    let indexes = || {
+        let statuses = agent.request("POST", "jobs/statuses", r#"{"Jobs": [{"ID": "each"}]}"#);
+        [statuses.index(), agent.request("GET", "job/each/summary", "").index()]
+    };
+    let before = indexes();
+    agent.herder("job dispatch -detach each").ok();
+    assert!(indexes().iter().zip(before).all(|(after, before)| *after > before));
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub(super) async fn one(read: Read, Path(id): Path<String>) -> Result {
 
 pub(super) async fn summary(read: Read, Path(id): Path<String>) -> Result {
     let key = read.job(id);
-    let seen = read.at(Topic::Job(key.clone())).await?;
+    let seen = read.at(Topic::JobSummary(key.clone())).await?;
     seen.found("job", seen.job(&key).and_then(|entry| job::summary(&seen, entry)))
 }
 
