@@ -12,6 +12,7 @@ use crate::output::units::Detail;
 use crate::output::{Page, Table};
 use crate::views;
 
+const SHORT_ID: usize = 8;
 const WHOLE_ID: usize = 36;
 
 /// Ambiguous things are shown with whole ids, since the short ones may be what is ambiguous.
@@ -139,7 +140,8 @@ pub async fn tagged(client: &Client, job: &str, name: &str) -> Result<u64> {
     }
 }
 
-/// A volume, and a client for its namespace. A name must be whole, since a slip may delete data.
+/// A volume, and a client for its namespace. Since a slip may delete data, a name must be whole,
+/// and an id as long as in a list: `db` may be a name that is gone, and the start of an id.
 pub async fn volume(client: &Client, given: &str) -> Result<(Client, Volume)> {
     let (given, table) = (given.trim(), |all: &[Volume]| views::volume::list(all, IN_FULL));
     let mut named = match client.volumes().param("prefix", given).await {
@@ -148,10 +150,15 @@ pub async fn volume(client: &Client, given: &str) -> Result<(Client, Volume)> {
         found => found?,
     };
     named.retain(|one| one.name == given);
-    let id = match whole_bytes(&given.to_ascii_lowercase()) {
-        _ if !named.is_empty() => only(named, "volume", given, table)?.id,
-        Some(_) => by_id(client.volumes(), "volume", given, |one| &one.id, table).await?,
-        None => return fail(format!("no volume is named {given:?}; `volume status` lists them")),
+    let id = if !named.is_empty() {
+        only(named, "volume", given, table)?.id
+    } else if given.len() >= SHORT_ID && whole_bytes(&given.to_ascii_lowercase()).is_some() {
+        by_id(client.volumes(), "volume", given, |one| &one.id, table).await?
+    } else {
+        return fail(format!(
+            "no volume is named {given:?}; give a name, or {SHORT_ID} characters of an id, from \
+             `herder volume status`"
+        ));
     };
     let volume = client.volume(&id).await?;
     Ok((client.in_namespace(&volume.namespace), volume))

@@ -1,7 +1,7 @@
 //! What keeps a valid job from running on herder.
 
 use herder_model::NOMAD_VERSION;
-use herder_model::job::{At, Constraint, Job, Operator, Problem, VersionRange};
+use herder_model::job::{At, Constraint, Job, Operator, Problem};
 
 const VERSION: &str = "${attr.nomad.version}";
 
@@ -33,24 +33,7 @@ fn report(constraints: &[Constraint], at: At<'_>) {
 }
 
 fn is_met(operator: Operator, value: &str) -> bool {
-    let ours = NOMAD_VERSION;
-    let mut items = value.split(',').map(str::trim);
-    match operator {
-        Operator::Version => VersionRange::lenient(value).is_ok_and(|it| it.contains(ours)),
-        Operator::Semver => VersionRange::semver(value).is_ok_and(|it| it.contains(ours)),
-        Operator::Regexp => herder_model::pattern::regex(value).is_ok_and(|it| it.is_match(ours)),
-        Operator::Equal => ours == value,
-        Operator::NotEqual => ours != value,
-        // A version is not a number, so placement orders it as text.
-        Operator::Less => ours < value,
-        Operator::LessOrEqual => ours <= value,
-        Operator::Greater => ours > value,
-        Operator::GreaterOrEqual => ours >= value,
-        Operator::SetContains => items.all(|it| it == ours),
-        Operator::SetContainsAny => items.any(|it| it == ours),
-        Operator::IsNotSet => false,
-        Operator::IsSet | Operator::DistinctHosts | Operator::DistinctProperty => true,
-    }
+    herder_placement::meets(NOMAD_VERSION, operator, value)
 }
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
 //! Sticky volumes: a slot claims the dynamic volume that it first gets, and stays with it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use herder_model::job::{Group, Job};
-use herder_model::{AllocId, ClaimId, DynamicVolume, JobKey, NodeId, Slot, Time, VolumeClaim};
-use herder_state::{Change, State};
+use herder_model::{Allocation, ClaimId, JobKey, NodeId, Slot, Time, VolumeClaim, VolumeId};
+use herder_state::{Change, Row, State};
 
 use crate::{Control, Refusal};
 
@@ -14,11 +15,11 @@ pub(crate) fn of_slot<'a>(
     job: &Job,
     group: &Group,
     slot: Slot,
-) -> Option<(&'a DynamicVolume, &'a VolumeClaim)> {
+) -> Option<(NodeId, &'a Row<VolumeClaim>)> {
     group.sticky_volumes().find_map(|asked| {
-        let mut claims = state.job_claims(job.key());
-        claims.find(|(volume, claim)| {
-            (&volume.name, &claim.group, claim.slot) == (&asked.source, &group.name, slot)
+        state.slot_claims(&job.key(), &group.name, slot).find_map(|claim| {
+            let volume = state.volume(claim.volume).filter(|it| it.name == asked.source)?;
+            Some((volume.node, claim))
         })
     })
 }
@@ -26,52 +27,46 @@ pub(crate) fn of_slot<'a>(
 impl Control {
     /// The slot's next allocation may take any volume of the name.
     pub fn delete_claim(&mut self, namespace: &str, id: ClaimId, now: Time) -> Result<(), Refusal> {
-        let is_meant = |it: &&VolumeClaim| it.id == id && it.job.namespace.as_str() == namespace;
-        let found = self.state().volumes(..).flat_map(|volume| &volume.claims).find(is_meant);
+        let found = self.state().claim(id).filter(|it| it.job.namespace.as_str() == namespace);
         let job = found.ok_or(Refusal::NotFound("volume claim"))?.job.clone();
-        self.transact(now, |control| control.drop_claims(&job, |_, claim| claim.id == id));
+        self.transact(now, |control| control.drop_claims([id]));
         self.mark(&job);
         Ok(())
     }
 
-    pub(crate) fn drop_claims(
-        &mut self,
-        job: &JobKey,
-        goes: impl Fn(&DynamicVolume, &VolumeClaim) -> bool,
-    ) {
-        let doomed =
-            self.state().job_claims(job.clone()).filter(|(volume, claim)| goes(volume, claim));
-        for (volume, id) in Vec::from_iter(doomed.map(|(volume, claim)| (volume.id, claim.id))) {
-            let Some(row) = self.state().volume(volume) else { continue };
-            let mut volume = DynamicVolume::clone(row);
-            volume.claims.retain(|claim| claim.id != id);
-            self.head.put(Change::Volume(Arc::new(volume)));
-        }
+    pub(crate) fn drop_job_claims(&mut self, job: &JobKey) {
+        self.drop_claims(Vec::from_iter(self.state().job_claims(job).map(|claim| claim.id)));
     }
 
-    /// For a new allocation on `node`. A slot that belongs to a node needs no claim to stay there.
-    pub(crate) fn claim_volumes(
-        &mut self,
-        job: &JobKey,
-        group: &Group,
-        slot: Slot,
-        (alloc, node): (AllocId, NodeId),
-    ) {
-        let is_own = |it: &VolumeClaim| (&it.job, &it.group, it.slot) == (job, &group.name, slot);
-        for asked in group.sticky_volumes().filter(|_| matches!(slot, Slot::Index(_))) {
-            let found = self.state().node_volumes(node).find(|it| it.name == asked.source);
-            let Some(row) = found.filter(|it| !it.claims.iter().any(is_own)) else { continue };
-            let mut volume = DynamicVolume::clone(row);
-            self.drop_claims(job, |other, claim| is_own(claim) && other.node != node);
-            volume.claims.push(VolumeClaim {
-                id: ClaimId::from_bits(self.head.random_bits()),
-                job: job.clone(),
-                group: group.name.clone(),
-                slot,
-                alloc,
-                made: self.head.revision(),
-            });
-            self.head.put(Change::Volume(Arc::new(volume)));
+    pub(crate) fn drop_volume_claims(&mut self, volume: VolumeId) {
+        let claims = self.state().volume_claims(volume).map(|claim| (claim.id, claim.job.clone()));
+        let (ids, jobs): (Vec<_>, Vec<_>) = claims.unzip();
+        self.drop_claims(ids);
+        jobs.iter().for_each(|job| self.mark(job));
+    }
+
+    fn drop_claims(&mut self, ids: impl IntoIterator<Item = ClaimId>) {
+        ids.into_iter().for_each(|id| self.head.put(Change::RemoveVolumeClaim(id)));
+    }
+
+    /// For a new allocation. A slot that belongs to a node needs no claim to stay there.
+    pub(crate) fn claim_volumes(&mut self, group: &Group, alloc: &Allocation, holds_slot: bool) {
+        let (Slot::Index(_), state) = (alloc.slot, self.state()) else { return };
+        let claims = || state.slot_claims(&alloc.job, &group.name, alloc.slot);
+        let wanted = group.sticky_volumes().filter_map(|asked| {
+            state.node_volumes(alloc.node).find(|it| it.name == asked.source).map(|it| it.id)
+        });
+        let new = BTreeSet::from_iter(wanted.filter(|id| claims().all(|it| it.volume != *id)));
+        // From here on its data is on this node, also if the volume is not sticky for now.
+        let has_moved = holds_slot || !new.is_empty();
+        let is_elsewhere = |id| state.volume(id).is_none_or(|it| it.node != alloc.node);
+        let old = claims().filter(|it| has_moved && is_elsewhere(it.volume)).map(|it| it.id);
+        self.drop_claims(Vec::from_iter(old));
+        for volume in new {
+            let id = ClaimId::from_bits(self.head.random_bits());
+            let (job, group, slot) = (alloc.job.clone(), group.name.clone(), alloc.slot);
+            let claim = VolumeClaim { id, volume, job, group, slot, alloc: alloc.id };
+            self.head.put(Change::VolumeClaim(Arc::new(claim)));
         }
     }
 }

@@ -78,7 +78,7 @@ impl Control {
         if is_over {
             changes.push(Change::RemoveJob(key.clone()));
             self.everywhere.remove(key);
-            self.drop_claims(key, |_, _| true);
+            self.drop_job_claims(key);
         }
         changes.into_iter().for_each(|change| self.head.put(change));
         self.trim_versions(key);

@@ -65,6 +65,10 @@ impl Head {
             }
             Change::RemoveNode(id) => self.placer.touch(*id),
             Change::Volume(volume) => drop(self.openings.insert(volume.node)),
+            Change::RemoveVolumeClaim(id) => {
+                let freed = self.state.claim(*id).and_then(|it| self.state.volume(it.volume));
+                self.openings.extend(freed.map(|volume| volume.node));
+            }
             _ => {}
         }
         let (revision, at) = (self.revision(), self.now);

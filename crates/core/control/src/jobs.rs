@@ -221,7 +221,7 @@ impl Control {
                 control.amend(id, |alloc| alloc.extras.hurried = true);
             }
             if purge {
-                control.drop_claims(key, |_, _| true);
+                control.drop_job_claims(key);
                 control.head.put(Change::RemoveJob(key.clone()));
             }
             control.evaluate(&version, Trigger::Deregister)

@@ -168,13 +168,10 @@ impl Control {
             self.mark(&victim.job);
         }
         let spec = version.job.group(group);
-        if let Some(spec) = spec {
-            self.claim_volumes(&job, spec, request.slot, (id, at.node));
-        }
         let mut tasks = spec.into_iter().flat_map(|group| &group.tasks);
         let oversubscribed = self.state().scheduler().memory_oversubscription
             && tasks.any(|task| task.resources.memory_max_mb > 0);
-        self.head.put(Change::Alloc(Arc::new(Allocation {
+        let alloc = Arc::new(Allocation {
             id,
             job,
             version: version.id,
@@ -205,7 +202,11 @@ impl Control {
                 on_trial: request.on_trial,
                 ..Extras::default()
             },
-        })));
+        });
+        if let Some(spec) = spec {
+            self.claim_volumes(spec, &alloc, request.role == Role::Holder);
+        }
+        self.head.put(Change::Alloc(alloc));
         let rescheduled = request.reschedules.last().map(|last| last.failed);
         for earlier in request
             .previous
@@ -241,9 +242,9 @@ fn wish<'a>(
     let target = previous.and_then(|it| it.extras.bound_for).filter(|it| !failed_on.contains(it));
     let with_files =
         previous.filter(|it| group.ephemeral_disk.is_inherited() && it.phase() != Phase::Failed);
-    // A slot that has been elsewhere since, while its volume was not sticky, has newer data there.
-    let claim = claims::of_slot(state, job, group, request.slot).filter(|(volume, claim)| {
-        previous.is_none_or(|it| it.node == volume.node || it.stamps.created < claim.made)
+    // A canary may have taken the slot elsewhere while its volume was not sticky.
+    let claim = claims::of_slot(state, job, group, request.slot).filter(|(node, claim)| {
+        previous.is_none_or(|it| it.node == *node || it.stamps.created < claim.stamps.created)
     });
     Wish {
         holder: match request.role {
@@ -260,7 +261,7 @@ fn wish<'a>(
         index: request.slot.index(),
         only: match request.slot {
             Slot::Node(node) => Some(node),
-            Slot::Index(_) => claim.map(|(volume, _)| volume.node),
+            Slot::Index(_) => claim.map(|(node, _)| node),
         },
         claim: claim.map(|(_, claim)| claim.id),
     }

@@ -86,7 +86,6 @@ impl VolumeDraft {
             most_bytes: self.most_bytes,
             provisioned: self.existing,
             status: VolumeStatus::Pending,
-            claims: Vec::new(),
         }
     }
 }
@@ -116,9 +115,9 @@ impl Control {
         now: Time,
     ) -> Result<Row<DynamicVolume>, Refusal> {
         let (id, namespace) = (volume.id, volume.namespace.clone());
-        // They may have changed while the node was at work.
-        let claims = self.volume(&namespace, id)?.claims.clone();
-        self.put_volume(DynamicVolume { status: VolumeStatus::Ready, claims, ..volume }, now);
+        // It may have been deleted while the node was at work.
+        self.volume(&namespace, id)?;
+        self.put_volume(DynamicVolume { status: VolumeStatus::Ready, ..volume }, now);
         self.volume(&namespace, id).cloned()
     }
 
@@ -151,9 +150,8 @@ impl Control {
     }
 
     fn remove_volume(&mut self, id: VolumeId) {
-        let claims = self.state().volume(id).map(|row| row.claims.clone());
+        self.drop_volume_claims(id);
         self.head.put(Change::RemoveVolume(id));
-        claims.iter().flatten().for_each(|claim| self.mark(&claim.job));
     }
 
     fn volume(&self, namespace: &str, id: VolumeId) -> Result<&Row<DynamicVolume>, Refusal> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::job::{AccessMode, AttachmentMode, Constraint, Pairs, Volume};
-use crate::{AllocId, ClaimId, GroupName, JobKey, Namespace, NodeId, Revision, Slot, VolumeId};
+use crate::{AllocId, ClaimId, GroupName, JobKey, Namespace, NodeId, Slot, VolumeId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DynamicVolume {
@@ -24,20 +24,18 @@ pub struct DynamicVolume {
     pub most_bytes: u64,
     pub provisioned: Provisioned,
     pub status: VolumeStatus,
-    #[serde(default)]
-    pub claims: Vec<VolumeClaim>,
 }
 
 /// Keeps the allocations of a slot with a volume that their group asks for as `sticky`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VolumeClaim {
     pub id: ClaimId,
+    pub volume: VolumeId,
     pub job: JobKey,
     pub group: GroupName,
     pub slot: Slot,
     /// The first that had the volume.
     pub alloc: AllocId,
-    pub made: Revision,
 }
 
 /// Where a volume is on its node. It has the shape in which a plugin prints it.

@@ -74,8 +74,11 @@ impl Comparison {
     }
 
     pub(crate) fn holds(&self, node: &NodeInfo) -> bool {
-        let (left, right) = (self.left.on(node), self.right.on(node));
-        let both = |test: &dyn Fn(&str, &str) -> bool| match (&left, &right) {
+        self.holds_for(self.left.on(node).as_deref(), self.right.on(node).as_deref())
+    }
+
+    fn holds_for(&self, left: Option<&str>, right: Option<&str>) -> bool {
+        let both = |test: &dyn Fn(&str, &str) -> bool| match (left, right) {
             (Some(left), Some(right)) => test(left, right),
             _ => false,
         };
@@ -103,6 +106,11 @@ impl Comparison {
             Operator::DistinctHosts | Operator::DistinctProperty => true,
         }
     }
+}
+
+/// Whether a node whose attribute is `value` meets a constraint on it.
+pub fn meets(value: &str, operator: Operator, wanted: &str) -> bool {
+    Comparison::new(value, operator, wanted).holds_for(Some(value), Some(wanted))
 }
 
 /// By value if both are numbers, and otherwise by text.

@@ -19,6 +19,7 @@ mod search;
 mod tier;
 mod volumes;
 
+pub use compare::meets;
 pub use demand::Demand;
 pub use explain::Unplaced;
 pub use filter::Filter;

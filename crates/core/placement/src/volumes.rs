@@ -1,7 +1,7 @@
 //! The host volumes that a group needs of its node.
 
 use herder_model::job::{AccessMode, Group, Job, Volume, VolumeKind};
-use herder_model::{AllocId, HostVolume, NodeInfo, VolumeStatus};
+use herder_model::{AllocId, HostVolume, NodeInfo, VolumeId, VolumeStatus};
 use herder_state::State;
 
 /// As Nomad names the filter in placement failures.
@@ -86,6 +86,12 @@ impl Applicant<'_> {
         asks.find_map(|asked| self.objection_to(asked, state, node))
     }
 
+    fn is_claimed_by_sibling(&self, state: &State, volume: VolumeId) -> bool {
+        let claims = state.volume_claims(volume);
+        let of_group = claims.filter(|it| it.job.id == self.job.id && it.group == self.group.name);
+        of_group.map(|claim| claim.slot.index() != self.index).min() == Some(true)
+    }
+
     fn objection_to(&self, asked: &Volume, state: &State, node: &NodeInfo) -> Option<Lack> {
         let name = asked.source_for(self.index);
         let id = node.host_volumes.get(&name)?.id?;
@@ -107,10 +113,7 @@ impl Applicant<'_> {
         if asked.read_only || !volume.modes.iter().any(|mode| is_single(mode.access)) {
             return None;
         }
-        let claims = volume.claims.iter();
-        let claimants = claims.filter(|it| it.job.id == self.job.id && it.group == self.group.name);
-        let are_own: Vec<_> = claimants.map(|claim| claim.slot.index() == self.index).collect();
-        if asked.sticky && is_single(access) && !are_own.is_empty() && !are_own.contains(&true) {
+        if asked.sticky && is_single(access) && self.is_claimed_by_sibling(state, id) {
             let remedy = "make another, or free it with `herder volume claim delete`";
             return lack("is claimed by another allocation of the group", remedy);
         }

@@ -121,6 +121,8 @@ impl State {
             Change::RemoveLock(name) => self.remove_lock(&name, revision),
             Change::Volume(volume) => self.put_volume(volume, stamps),
             Change::RemoveVolume(id) => self.remove_volume(id, revision),
+            Change::VolumeClaim(claim) => self.put_claim(claim, stamps),
+            Change::RemoveVolumeClaim(id) => self.remove_claim(id, revision),
             Change::Acl(change) => self.acl.put(change, stamps),
             Change::Catalog(change) => self.put_in_catalog(change, stamps),
             Change::Failure(failure) => self.put_failure(failure, stamps),

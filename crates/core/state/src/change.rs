@@ -68,6 +68,8 @@ pub enum Change {
     RemoveAccessor(String),
     Acl(crate::AclChange),
     Catalog(crate::CatalogChange),
+    VolumeClaim(Arc<herder_model::VolumeClaim>),
+    RemoveVolumeClaim(herder_model::ClaimId),
 }
 
 impl Change {

@@ -9,6 +9,7 @@ mod acl;
 mod apply;
 mod catalog;
 mod change;
+mod claims;
 mod dependents;
 mod entries;
 mod failures;
@@ -70,6 +71,7 @@ pub struct State {
     variables: variables::Variables,
     locks: OrdMap<VariableName, Row<Lock>>,
     volumes: volumes::Volumes,
+    claims: claims::Claims,
     acl: acl::Tables,
     failures: failures::Failures,
     accessors: OrdMap<String, Row<Accessor>>,

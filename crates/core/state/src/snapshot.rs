@@ -65,6 +65,9 @@ impl State {
             self.locks().map(move |row| record(row.stamps, Change::Lock(row.value.clone())));
         let volumes =
             self.volumes(..).map(move |row| record(row.stamps, Change::Volume(row.value.clone())));
+        let claims = self
+            .claims()
+            .map(move |row| record(row.stamps, Change::VolumeClaim(row.value.clone())));
         let failures =
             self.failures().map(move |row| record(row.stamps, Change::Failure(row.value.clone())));
         let accessors = (self.accessors.values())
@@ -76,6 +79,7 @@ impl State {
             .chain(variables)
             .chain(locks)
             .chain(volumes)
+            .chain(claims)
             .chain(work)
             .chain(failures)
             .chain(self.catalog.records())

@@ -4,7 +4,7 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use herder_model::job::{Volume, VolumeKind};
-use herder_model::{DynamicVolume, JobKey, NodeId, Revision, VolumeClaim, VolumeId};
+use herder_model::{DynamicVolume, NodeId, Revision, VolumeId};
 use imbl::{OrdMap, OrdSet};
 
 use crate::apply::{put_row, raise};
@@ -15,17 +15,6 @@ pub(crate) struct Volumes {
     rows: OrdMap<VolumeId, Row<DynamicVolume>>,
     /// A volume never changes its node.
     by_node: OrdSet<(NodeId, VolumeId)>,
-    by_claimant: OrdSet<(JobKey, VolumeId)>,
-}
-
-impl Volumes {
-    fn unfile(&mut self, id: VolumeId) {
-        let Some(old) = self.rows.get(&id) else { return };
-        self.by_node.remove(&(old.node, id));
-        for claim in &old.claims {
-            self.by_claimant.remove(&(claim.job.clone(), id));
-        }
-    }
 }
 
 impl State {
@@ -43,17 +32,6 @@ impl State {
     pub fn node_volumes(&self, node: NodeId) -> impl Iterator<Item = &Row<DynamicVolume>> {
         let filed = self.volumes.by_node.range((node, VolumeId::MIN)..=(node, VolumeId::MAX));
         filed.filter_map(|(_, id)| self.volume(*id))
-    }
-
-    pub fn job_claims(&self, job: JobKey) -> impl Iterator<Item = (&DynamicVolume, &VolumeClaim)> {
-        let all = (job.clone(), VolumeId::MIN)..=(job, VolumeId::MAX);
-        let volumes = self.volumes.by_claimant.range(all);
-        volumes.filter_map(|(job, id)| Some((job, &*self.volume(*id)?.value))).flat_map(
-            |(job, volume)| {
-                let own = volume.claims.iter().filter(move |claim| claim.job == *job);
-                own.map(move |claim| (volume, claim))
-            },
-        )
     }
 
     /// Whether its node says that it has the volume.
@@ -80,16 +58,14 @@ impl State {
     }
 
     pub(crate) fn put_volume(&mut self, volume: Arc<DynamicVolume>, stamps: Stamps) {
-        self.volumes.unfile(volume.id);
         self.volumes.by_node.insert((volume.node, volume.id));
-        self.volumes.by_claimant.extend(volume.claims.iter().map(|it| (it.job.clone(), volume.id)));
         put_row(&mut self.volumes.rows, volume.id, volume, stamps);
         raise(&mut self.touched.volumes, stamps.modified);
     }
 
     pub(crate) fn remove_volume(&mut self, id: VolumeId, revision: Revision) {
-        self.volumes.unfile(id);
-        if self.volumes.rows.remove(&id).is_some() {
+        if let Some(old) = self.volumes.rows.remove(&id) {
+            self.volumes.by_node.remove(&(old.node, id));
             raise(&mut self.touched.volumes, revision);
         }
     }

@@ -24,7 +24,7 @@ fn reader(id: &'static str, path: &str) -> Job {
 #[test]
 fn a_job_waits_for_a_node_with_its_plugin_and_gets_its_secret_or_the_cause() {
     let mut agent = Agent::new();
-    agent.submit(&reader("app", "db/main"));
+    agent.submit(&reader("app", "db/${NOMAD_TASK_NAME}"));
     let wait = agent.wait_of("app", "no-feasible-node");
     assert!(text(&wait["Message"]).contains("secrets plugin \"safe\""), "{wait}");
 

@@ -43,7 +43,9 @@ fn a_volume_wakes_its_job_outlives_a_crash_and_is_deleted_when_idle() {
     server.herder(&format!("volume status {}", &id[..8])).exits(0).says(&alloc[..8]);
     server.herder("volume status data").exits(0).says(&id[..8]);
     assert_eq!(column(&server.get("volumes?type=host&prefix=dat"), "ID"), [&id]);
-    server.herder("volume delete dat").exits(1).says("no volume is named");
+    for slip in ["dat", &id[..2]] {
+        server.herder(&format!("volume delete {slip}")).exits(1).says("no volume is named");
+    }
     server.herder(&format!("volume delete {id}")).exits(1).says("in use");
     server.herder("job stop -detach db").ok();
     server.allocs::<1>("db", "complete");

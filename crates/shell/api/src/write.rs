@@ -49,7 +49,7 @@ impl Write {
 
     /// The body, unless it sets one of these fields of newer Nomads. Each is a path of keys, with
     /// the values that ask for nothing.
-    pub(crate) fn body_without<T: DeserializeOwned + Default>(
+    pub(crate) fn body_refusing<T: DeserializeOwned + Default>(
         &self,
         fields: &[(&[&str], &[Value])],
     ) -> Result<T> {

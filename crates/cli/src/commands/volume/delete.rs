@@ -14,7 +14,7 @@ pub struct Delete {
     /// If its node is down or gone, forget the volume and leave its data
     #[arg(long)]
     force: bool,
-    /// Its name, or the start of its id
+    /// Its name, or at least 8 characters of its id
     volume: String,
 }
 

@@ -26,7 +26,7 @@ pub struct Status {
     format: Format,
     #[command(flatten)]
     paging: Paging,
-    /// Its name, or the start of its id
+    /// Its name, or at least 8 characters of its id
     #[arg(conflicts_with_all = Paging::FLAGS)]
     volume: Option<String>,
 }

@@ -71,7 +71,7 @@ impl Cluster {
     }
 
     fn claims(&self) -> Vec<VolumeClaim> {
-        self.state().job_claims(key("web")).map(|(_, claim)| claim.clone()).collect()
+        self.state().job_claims(&key("web")).map(|claim| VolumeClaim::clone(claim)).collect()
     }
 
     fn why_not(&self, job: &str) -> String {
@@ -241,8 +241,9 @@ fn an_old_claim_does_not_take_a_slot_back_from_where_it_has_gone_since() {
     let (mut cluster, _) = Cluster::with_claim();
     let elsewhere = json!([{"LTarget": "${node.unique.name}", "Operand": "=", "RTarget": "n1"}]);
     cluster.run(&web(with(mounting(json!({})), json!({"Constraints": elsewhere}))));
-    assert_eq!(cluster.places("web"), "n1");
+    assert_eq!((cluster.places("web").as_str(), cluster.claims()), ("n1", Vec::new()));
     cluster.run(&web(mounting(json!({"Sticky": true}))));
-    let claimed = cluster.state().job_claims(key("web")).map(|(volume, _)| volume.node);
+    let claimed =
+        cluster.claims().into_iter().map(|it| cluster.state().volume(it.volume).unwrap().node);
     assert_eq!((cluster.places("web").as_str(), Vec::from_iter(claimed)), ("n1", vec![node(1)]));
 }

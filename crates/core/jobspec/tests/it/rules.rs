@@ -66,6 +66,7 @@ fn each_rule_names_its_place() {
         (r#"type = "system"; update { max_surge = 1 }"#, "G > update > max_surge: suits only"),
         (r#"| migrate { max_surge = 1 }; ephemeral_disk { sticky = true }"#, "G > migrate > max_surge: cannot"),
         (r#"| migrate { max_surge = 1 }; volume "v" {; type = "host"; source = "v"; sticky = true; }"#, "G > migrate > max_surge: cannot"),
+        (r#"| update { canary = 1 }; volume "v" {; type = "host"; source = "v"; sticky = true; access_mode = "single-node-single-writer"; }"#, r#"G > volume "v" > sticky: cannot"#),
         (r#"| volume "v" {; type = "host"; source = "v"; sticky = true; per_alloc = true; }"#, r#"G > volume "v" > per_alloc: cannot"#),
         (r#"type = "batch"; parameterized { max_concurrent = 1 }; periodic { crons = ["@daily"] }"#, "parameterized > max_concurrent:"),
         (r#"| restart {; attempts = 0; mode = "delay"; }"#, "G > restart > attempts:"),

@@ -42,7 +42,9 @@ impl SecretRequest {
         // Last, since a plugin may go by them to decide what a job can read.
         env.insert("NOMAD_NAMESPACE".to_owned(), scope.alloc.job.namespace.to_string());
         env.insert("NOMAD_JOB_ID".to_owned(), scope.alloc.job.id.to_string());
-        Self { plugin: block.provider.clone(), path: block.path.clone(), env }
+        // Without secrets, since other users of the node can see a program's arguments.
+        let path = Variables::of_task(cx, scope, &BTreeMap::new()).in_text(&block.path);
+        Self { plugin: block.provider.clone(), path, env }
     }
 }
 

@@ -52,7 +52,7 @@ pub(super) async fn jobs(read: Read, Path(name): Path<String>) -> Result {
 
 pub(super) async fn put(in_path: Option<Path<String>>, write: Write) -> Result {
     let a_day = [86_400_000_000_000_u64.into(), "24h0m0s".into(), "24h".into(), "0s".into()];
-    let given: wire::NodePool = write.body_without(&[(&["NodeIdentityTTL"], &a_day)])?;
+    let given: wire::NodePool = write.body_refusing(&[(&["NodeIdentityTTL"], &a_day)])?;
     if given.scheduler_configuration.is_some() {
         return Err(Error::bad_request(
             "a node pool cannot have its own `scheduler_config`; use `operator scheduler`",

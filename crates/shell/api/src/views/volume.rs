@@ -40,7 +40,7 @@ pub(crate) fn stub(state: &State, row: &Row<DynamicVolume>) -> wire::Volume {
     }
 }
 
-pub(crate) fn claim(volume: &DynamicVolume, claim: &VolumeClaim) -> wire::VolumeClaim {
+pub(crate) fn claim(volume: &DynamicVolume, claim: &Row<VolumeClaim>) -> wire::VolumeClaim {
     wire::VolumeClaim {
         id: claim.id.to_string(),
         namespace: claim.job.namespace.to_string(),
@@ -49,7 +49,7 @@ pub(crate) fn claim(volume: &DynamicVolume, claim: &VolumeClaim) -> wire::Volume
         alloc_id: claim.alloc.to_string(),
         volume_id: volume.id.to_string(),
         volume_name: volume.name.clone(),
-        create_index: claim.made.0,
-        modify_index: claim.made.0,
+        create_index: claim.stamps.created.0,
+        modify_index: claim.stamps.modified.0,
     }
 }

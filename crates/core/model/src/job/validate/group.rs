@@ -219,8 +219,14 @@ fn network(
 
 fn volume(volume: &Volume, group: &Group, kind: JobKind, at: At<'_>) {
     at.require("source", &volume.source);
+    let canaries = group.update.as_ref().is_some_and(|update| update.canary > 0);
+    let writes_alone = !volume.read_only && volume.access_mode == AccessMode::SingleWriter.as_str();
+    at.flag(
+        canaries && volume.sticky && writes_alone,
+        "sticky",
+        "cannot be combined with canaries, since the old allocation is the volume's one writer",
+    );
     if volume.per_alloc {
-        let canaries = group.update.as_ref().is_some_and(|update| update.canary > 0);
         at.flag(kind.runs_on_every_node(), "per_alloc", format_args!("does not suit a {kind} job"));
         at.flag(canaries, "per_alloc", "cannot be combined with canaries");
         at.flag(volume.sticky, "per_alloc", "cannot be combined with sticky; keep one");

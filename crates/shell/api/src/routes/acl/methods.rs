@@ -152,7 +152,7 @@ pub(crate) async fn put(
     in_path: Option<Path<String>>,
     write: Write,
 ) -> Result {
-    let mut given: wire::AclAuthMethod = write.body_without(&[
+    let mut given: wire::AclAuthMethod = write.body_refusing(&[
         (&["TokenNameFormat"], &[TOKEN_NAME.into()]),
         (&["Config", "OIDCEnablePKCE"], &[]),
         (&["Config", "OIDCClientAssertion"], &[]),
