@@ -119,6 +119,8 @@ fn each_rule_names_its_place() {
         (r#"|| template {; data = "a"; destination = "x"; change_mode = "signal"; change_signal = "HOP"; }"#, "T > template > change_signal:"),
         (r#"|| service { task = "u" }"#, "T > service > task:"),
         (r#"| service {; port = 1; check {; type = "http"; path = "/5%"; interval = "1s"; timeout = "1s"; }; }"#, "G > service > check > path:"),
+        (r#"| service {; port = 1; provider = "nomad"; check {; type = "http"; protocol = "https"; path = "/"; tls_skip_verify = true; interval = "1s"; timeout = "1s"; }; }"#, ""),
+        (r#"| service {; port = 1; provider = "nomad"; check {; type = "http"; protocol = "https"; path = "/"; tls_server_name = "a"; interval = "1s"; timeout = "1s"; }; }"#, "G > service > check > tls_server_name:"),
         (r#"| service {; port = 1; provider = "nomad"; check {; type = "tcp"; task = "t"; interval = "1s"; timeout = "1s"; }; }"#, ""),
         (r#"|| artifact {; source = "a"; destination = "../../x"; }"#, "T > artifact > destination:"),
         (r#"|| artifact {; source = "a"; options { checksum = "md5:12" }; }"#, "T > artifact > options:"),

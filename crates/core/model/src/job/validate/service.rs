@@ -240,7 +240,6 @@ fn without_consul(check: &Check, at: At<'_>) {
         ("failures_before_critical", check.failures_before_critical > 0),
         ("failures_before_warning", check.failures_before_warning > 0),
         ("tls_server_name", !check.tls_server_name.is_empty()),
-        ("tls_skip_verify", check.tls_skip_verify),
     ] {
         at.flag(used, field, "has a value that needs provider \"consul\"");
     }
