@@ -103,6 +103,10 @@ fn check_docker(config: &DockerConfig, problems: &mut Vec<String>) {
     if config.cpu_cfs_period > 1_000_000 {
         problems.push("cpu_cfs_period: must be at most 1000000 microseconds".into());
     }
+    if !matches!(config.cgroupns.as_str(), "" | "host" | "private") {
+        problems
+            .push(format!("cgroupns: must be \"host\" or \"private\", not {:?}", config.cgroupns));
+    }
     for (index, device) in config.devices.iter().enumerate() {
         require(&format!("devices[{index}].host_path"), &device.host_path, problems);
         let permissions = &device.cgroup_permissions;
@@ -138,6 +142,9 @@ mod tests {
             (RawExec, json!({"command": "a", "work_dir": "${NOMAD_TASK_DIR}"}), &[]),
             (RawExec, json!({"command": "a", "oom_score_adj": -1}), &["oom_score_adj: must be"]),
             (Docker, json!({"image": "a", "oom_score_adj": 1001}), &["oom_score_adj: must be"]),
+            (Docker, json!({"image": "a", "cgroupns": "private"}), &[]),
+            (Docker, json!({"image": "a", "cgroupns": "${meta.mode}"}), &[]),
+            (Docker, json!({"image": "a", "cgroupns": "shared"}), &["cgroupns: must be"]),
             (Exec, json!({"command": "a", "work_dir": "local"}), &["work_dir: must be"]),
             (Exec, json!({"command": "a", "pid_mode": "${meta.mode}"}), &[]),
             (Exec, json!({"command": "a", "pid_mode": "shared"}), &["pid_mode:"]),

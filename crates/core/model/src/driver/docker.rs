@@ -76,6 +76,7 @@ pub struct DockerConfig {
     pub pid_mode: String,
     pub uts_mode: String,
     pub userns_mode: String,
+    pub cgroupns: String,
 }
 
 impl DockerConfig {

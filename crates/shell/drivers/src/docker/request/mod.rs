@@ -173,6 +173,7 @@ impl Policy {
             "IpcMode": config.ipc_mode,
             "UTSMode": config.uts_mode,
             "UsernsMode": config.userns_mode,
+            "CgroupnsMode": config.cgroupns,
         }))
     }
 

@@ -73,6 +73,7 @@ fn options_become_fields_of_the_request() {
         (&usual, json!({}), "/HostConfig/LogConfig/Config/max-size", json!("20m")),
         (&usual, json!({"pid_mode": "host"}), "/HostConfig/PidMode", json!("host")),
         (&usual, json!({"ipc_mode": "container:a"}), "/HostConfig/IpcMode", json!("container:a")),
+        (&usual, json!({"cgroupns": "host"}), "/HostConfig/CgroupnsMode", json!("host")),
         (&usual, json!({"uts_mode": "host"}), "/HostConfig/UTSMode", json!("host")),
         (
             &json!({"logging": {"type": "journald"}}),
