@@ -72,6 +72,7 @@ pub fn node(
     attributes.set("nomad", "nomad.version", NOMAD_VERSION);
     attributes.set("nomad", "herder.version", env!("CARGO_PKG_VERSION"));
     attributes.set("nomad", "nomad.advertise.address", config.http.advertise);
+    attributes.set("nomad", "unique.advertise.address", config.http.advertise);
     attributes.set("nomad", "nomad.service_discovery", client.service_discovery);
     if client.gc_volumes_on_node_gc {
         attributes.set("nomad", herder_model::DynamicVolume::GC_ATTRIBUTE, true);
@@ -100,6 +101,9 @@ pub fn node(
     attributes.set("cpu", "cpu.reservablecores", cores.len());
     let reserved = &client.reserved;
     let of_cores = reserved.cores.len() as u64 * cpu_mhz / all_cores.len().max(1) as u64;
+    let reserved_mhz = of_cores.max(reserved.cpu_mhz.into());
+    attributes.set("cpu", "cpu.usablecompute", cpu_mhz.saturating_sub(reserved_mhz));
+    numa(&mut attributes, "/sys/devices/system/node");
     Ok(NodeInfo {
         id,
         name: config.name.clone(),
@@ -113,7 +117,7 @@ pub fn node(
         drivers: BTreeMap::new(),
         total,
         reserved: Capacity {
-            cpu_mhz: of_cores.max(reserved.cpu_mhz.into()),
+            cpu_mhz: reserved_mhz,
             memory_mb: reserved.memory_mb.into(),
             disk_mb: reserved.disk_mb,
         },
@@ -177,6 +181,7 @@ fn host(attributes: &mut Attributes<'_>) {
     let v1 = of_type("cgroup").and_then(|mount| Some(("v1", mount.point.parent()?)));
     if let Some((version, point)) = v1.or(of_type("cgroup2").map(|mount| ("v2", &*mount.point))) {
         attributes.set("cgroup", "unique.cgroup.version", version);
+        attributes.set("cgroup", "os.cgroups.version", version.trim_start_matches('v'));
         attributes.set("cgroup", "unique.cgroup.mountpoint", point.display());
     }
 }
@@ -208,6 +213,19 @@ fn cpu(attributes: &mut Attributes<'_>) -> Result<(u64, Vec<u16>), Error> {
     attributes.set("cpu", "cpu.numcores", cores.len());
     attributes.set("cpu", "cpu.totalcompute", total);
     Ok((total, cores))
+}
+
+/// A kernel without NUMA lacks the folder, and the node then has none of these.
+fn numa(attributes: &mut Attributes<'_>, folder: &str) {
+    let Ok(entries) = fs::read_dir(folder) else { return };
+    let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let nodes: Vec<u16> =
+        names.filter_map(|name| name.strip_prefix("node")?.parse().ok()).collect();
+    attributes.set("cpu", "numa.node.count", nodes.len());
+    for node in nodes {
+        let cores = read(&format!("{folder}/node{node}/cpulist")).unwrap_or_default();
+        attributes.set("cpu", &format!("numa.node{node}.cores"), cores);
+    }
 }
 
 fn memory(attributes: &mut Attributes<'_>) -> Result<u64, Error> {
@@ -243,6 +261,19 @@ fn read(path: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn numa_nodes_are_counted_and_their_cores_listed() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, cores) in [("node0", "0-1,4\n"), ("node2", "2-3\n"), ("power", "")] {
+            fs::create_dir(folder.path().join(name)).unwrap();
+            fs::write(folder.path().join(name).join("cpulist"), cores).unwrap();
+        }
+        let mut attributes = Attributes { client: &Client::default(), found: BTreeMap::new() };
+        numa(&mut attributes, folder.path().to_str().unwrap());
+        let found = Vec::from_iter(attributes.found.iter().map(|(k, v)| format!("{k}={v}")));
+        assert_eq!(found, ["numa.node.count=2", "numa.node0.cores=0-1,4", "numa.node2.cores=2-3"]);
+    }
 
     #[test]
     fn a_host_volume_must_exist() {

@@ -157,6 +157,12 @@ async fn a_node_moves_on_from_a_refusal_and_answers_its_server() {
     let mut session = second.welcome().await;
     let attributes = &session.hello.node.attributes;
     assert_eq!((&*attributes["kernel.name"], &*attributes["nomad.version"]), ("linux", "1.6.3"));
+    assert_eq!(attributes["unique.advertise.address"], attributes["nomad.advertise.address"]);
+    assert_eq!(attributes["cpu.usablecompute"], session.hello.node.usable().cpu_mhz.to_string());
+    assert_eq!(
+        attributes.get("os.cgroups.version").map(|version| format!("v{version}")).as_ref(),
+        attributes.get("unique.cgroup.version")
+    );
 
     session.down.send(&Down::Probe).await.unwrap();
     while session.up.receive().await.unwrap().unwrap() != Up::Heartbeat {}
