@@ -44,12 +44,24 @@ pub fn preview(
         let active = state.job(&key).map_or(0, |job| job.counts(group).active);
         active.saturating_sub(tally.stop + tally.migrate + tally.in_place + tally.destructive)
     };
+    let is_everywhere = control.current(&key).is_some_and(|it| it.job.kind.runs_on_every_node());
+    let is_on_trial = |group: &GroupName| {
+        let after = control.state();
+        let all = after.job(&key).into_iter().flat_map(|job| after.job_deployments(job));
+        let mut active = all.filter(|it| it.status.is_active());
+        active.any(|it| it.groups.get(group).is_some_and(|part| part.is_trying_canaries()))
+    };
+    // A system job's canaries replace allocations, and until the promotion nothing else does.
+    let shown = |group: &GroupName, tally: Tally| match is_everywhere && is_on_trial(group) {
+        true => Tally { canary: tally.canary + tally.destructive, destructive: 0, ..tally },
+        false => tally,
+    };
     Ok(Preview {
         job_index: current.as_ref().map(|version| version.id.0).unwrap_or_default(),
         current: current.map(|version| version.job.clone()),
         groups: tallies
             .iter()
-            .map(|(name, tally)| (name.clone(), (*tally, untouched(name, tally))))
+            .map(|(name, tally)| (name.clone(), (shown(name, *tally), untouched(name, tally))))
             .collect(),
         unplaced: outcome.unplaced,
         warnings,

@@ -1,8 +1,8 @@
-use herder_control::Steering;
+use herder_control::{Settings, Steering, Tally, preview};
 use herder_model::{DeploymentStatus, Phase, Reason};
 use serde_json::json;
 
-use crate::cluster::{Cluster, job, node, rebuilt};
+use crate::cluster::{Cluster, job, node, rebuilt, resolve};
 
 #[test]
 fn each_eligible_node_has_one_through_loss_return_and_collection() {
@@ -104,6 +104,20 @@ fn with_a_canary() -> Cluster {
     assert_eq!(cluster.allocs("web"), "g0 v0 run, g0 v0 run, g0 v1 canary");
     assert_eq!(cluster.reasons("web"), [Reason::Promotion]);
     cluster
+}
+
+#[test]
+fn a_plan_counts_canaries_as_such() {
+    for (percent, canary, destructive) in [(30, 1, 0), (0, 0, 1)] {
+        let mut cluster = Cluster::new(3);
+        let update = json!({"Canary": percent, "MaxParallel": 1, "Stagger": "1s"});
+        let agent = job("web", "system", json!({"Update": update}));
+        cluster.run(&agent);
+        cluster.pass(5);
+        let request = resolve(&rebuilt(agent)).into();
+        let plan = preview(cluster.state(), Settings::default(), request, cluster.now).unwrap();
+        assert_eq!(plan.groups["g"], (Tally { canary, destructive, ..Tally::default() }, 2));
+    }
 }
 
 #[test]
