@@ -6,6 +6,7 @@ use herder_hcl::{Attribute, Block, Body, Diagnostic, Diagnostics, Item, Label, S
 use herder_model::Duration;
 
 use crate::keys::{Kind, ROOT};
+use crate::unsupported::refusal;
 
 /// A block with its settings, or one setting. The default is an absent one.
 #[derive(Clone, Debug, Default)]
@@ -130,7 +131,9 @@ impl Walk<'_> {
         span: &Span,
     ) -> Option<(&'n str, Kind)> {
         let found = child_kind(parent, name);
-        if found.is_none() {
+        if let Some(error) = refusal(&join(path, name)) {
+            self.diagnostics.push(error.at(span));
+        } else if found.is_none() {
             let place = if path.is_empty() { String::new() } else { format!(" in {path}") };
             let message = format!("unknown key {name:?}{place}");
             let error =

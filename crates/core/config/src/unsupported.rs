@@ -127,6 +127,28 @@ const UNSUPPORTED: &[(&str, &str, Status)] = &[
     ),
 ];
 
+/// To ignore these would leave keys or a cluster less guarded than the file says. Each has its
+/// feature, and what to do.
+const REFUSED: [(&str, &str, &str); 2] = [
+    (
+        "keyring",
+        "a choice of how root keys are wrapped",
+        "remove the block; root keys are then files in the server's data_dir, so guard that folder",
+    ),
+    (
+        "server.client_introduction",
+        "introduction tokens for clients",
+        "remove the block, and use mutual TLS to decide which clients may join",
+    ),
+];
+
+/// The error for a key with which the agent must not start.
+pub(crate) fn refusal(path: &str) -> Option<Diagnostic> {
+    let (key, feature, remedy) = REFUSED.iter().find(|(key, ..)| key.eq_ignore_ascii_case(path))?;
+    let message = format!("{key} is refused: herder does not implement {feature}");
+    Some(Diagnostic::error(message).help(*remedy))
+}
+
 /// A key that a file may set.
 #[derive(Clone, Debug)]
 pub struct Key {

@@ -178,9 +178,7 @@ fn every_agent_setting_is_listed_and_a_missing_one_is_named() {
             true => [" is ignored", " has no effect"].iter().any(|verdict| {
                 message.split_once(verdict).is_some_and(|(key, _)| path.starts_with(key))
             }),
-            false => {
-                message.starts_with(&format!("unknown key {:?}", path.rsplit('.').next().unwrap()))
-            }
+            false => message.starts_with(&format!("{path} is refused: herder does not implement")),
         };
         assert!(said.iter().any(names_it), "{path}: {said:?}");
     }

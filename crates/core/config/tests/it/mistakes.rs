@@ -21,6 +21,11 @@ fn a_mistake_is_an_error_with_its_place() {
             ],
         ),
         ("bootstrap_expect = 1", &["did you mean server.bootstrap_expect?"]),
+        ("keyring \"aead\" {}", &["keyring is refused: herder does not implement"]),
+        (
+            "server { client_introduction { enforcement = \"strict\" } }",
+            &["server.client_introduction is refused: herder does not implement"],
+        ),
         ("data_dir = \"data\"", &["1:1:12 data_dir: \"data\" must be an absolute path"]),
         ("log_level = \"loud\"", &["is not TRACE"]),
         ("log_level {}", &["log_level is not a block"]),

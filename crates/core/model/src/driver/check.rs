@@ -6,6 +6,20 @@ use serde_json::Value;
 
 use super::{DockerConfig, DriverKind, MountKind, TaskConfig};
 
+const OWN_CGROUP: &str =
+    "remove it, and choose where tasks' cgroups go with `client.cgroup_parent`";
+
+/// Keys of Nomad's that would otherwise be reported as if they were misspelt, and what to do.
+const REFUSED: [(DriverKind, &str, &str); 3] = [
+    (DriverKind::RawExec, "cgroup_v1_override", OWN_CGROUP),
+    (DriverKind::RawExec, "cgroup_v2_override", OWN_CGROUP),
+    (
+        DriverKind::Docker,
+        "container_exists_attempts",
+        "remove it, since a name that is taken gets a number",
+    ),
+];
+
 /// Every problem, each with the path of its key inside `config`.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the task's config is invalid: {}", .0.join("; "))]
@@ -57,7 +71,13 @@ fn read(driver: DriverKind, config: &Value) -> (Option<TaskConfig>, Vec<String>)
         herder_hcl::decode_value(&config.into(), "", &Span::default(), diagnostics)
     }
 
-    let mut diagnostics = Diagnostics::new();
+    let (mut config, mut problems) = (config.clone(), Vec::new());
+    for (_, key, remedy) in REFUSED.iter().filter(|(of, ..)| *of == driver) {
+        if config.as_object_mut().and_then(|entries| entries.remove(*key)).is_some() {
+            problems.push(format!("{key}: herder does not implement this; {remedy}"));
+        }
+    }
+    let (config, mut diagnostics) = (&config, Diagnostics::new());
     let decoded = match driver {
         DriverKind::Docker => typed(config, &mut diagnostics).map(TaskConfig::Docker),
         DriverKind::Exec => typed(config, &mut diagnostics).map(TaskConfig::Exec),
@@ -65,7 +85,7 @@ fn read(driver: DriverKind, config: &Value) -> (Option<TaskConfig>, Vec<String>)
         DriverKind::Java => typed(config, &mut diagnostics).map(TaskConfig::Java),
         DriverKind::Podman => typed(config, &mut diagnostics).map(TaskConfig::Podman),
     };
-    let mut problems: Vec<_> = diagnostics.errors().map(Diagnostic::summary).collect();
+    problems.extend(diagnostics.errors().map(Diagnostic::summary));
     match &decoded {
         Some(TaskConfig::Docker(docker)) => check_docker(docker, &mut problems),
         Some(TaskConfig::Exec(exec)) => require("command", &exec.command, &mut problems),
@@ -145,6 +165,16 @@ mod tests {
             (Docker, json!({"image": "a", "cgroupns": "private"}), &[]),
             (Docker, json!({"image": "a", "cgroupns": "${meta.mode}"}), &[]),
             (Docker, json!({"image": "a", "cgroupns": "shared"}), &["cgroupns: must be"]),
+            (
+                RawExec,
+                json!({"command": "a", "cgroup_v1_override": {"pids": "/a"}, "cgroup_v2_override": "${x}"}),
+                &["v1_override: herder does not implement", "v2_override: herder does not"],
+            ),
+            (
+                Docker,
+                json!({"image": "a", "container_exists_attempts": 5}),
+                &["does not implement"],
+            ),
             (Exec, json!({"command": "a", "work_dir": "local"}), &["work_dir: must be"]),
             (Exec, json!({"command": "a", "pid_mode": "${meta.mode}"}), &[]),
             (Exec, json!({"command": "a", "pid_mode": "shared"}), &["pid_mode:"]),
