@@ -126,6 +126,7 @@ const SERVER: Kind = Block(&[
 
 const SCHEDULER: Kind = Block(&[
     ("scheduler_algorithm", Text),
+    ("node_limit_for_feasibility_checks", Integer),
     ("memory_oversubscription_enabled reject_job_registration pause_eval_broker", Flag),
     (
         "preemption_config",
@@ -216,8 +217,13 @@ const AUTOPILOT: Kind = Block(&[
     ("max_trailing_logs min_quorum", Integer),
 ]);
 
-const IDENTITY: Kind =
-    Block(&[("aud", List), ("env file", SWITCH), ("ttl", Duration), ("extra_claims", MAP)]);
+const IDENTITY: Kind = Block(&[
+    ("aud", List),
+    ("env file", SWITCH),
+    ("filepath", Text),
+    ("ttl", Duration),
+    ("extra_claims", MAP),
+]);
 
 const CONSUL: Kind = Block(&[
     ("service_identity task_identity", IDENTITY),

@@ -142,9 +142,13 @@ impl Walk<'_> {
                 None if self.tolerant => {
                     Diagnostic::warning(format!("{message}; it has no effect"))
                 }
-                None => home_of(ROOT, "", name)
-                    .into_iter()
-                    .fold(error, |error, home| error.help(format!("did you mean {home}?"))),
+                None => match home_of(ROOT, "", name) {
+                    Some(home) if home == name => {
+                        error.help(format!("{name} belongs at the top level, outside any block"))
+                    }
+                    Some(home) => error.help(format!("did you mean {home}?")),
+                    None => error,
+                },
                 Some(_) => error,
             };
             self.diagnostics.push(report.at(span));

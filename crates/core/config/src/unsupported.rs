@@ -14,6 +14,8 @@ enum Status {
 
 use Status::{Missing, Moot};
 
+const NO_TOKEN_FILE: &str = "a task that needs the token in a file says so in an identity block";
+
 /// Keys under a block, separated by spaces.
 const UNSUPPORTED: &[(&str, &str, Status)] = &[
     ("consul", "grpc_address grpc_ca_file share_ssl", Missing("Consul's service mesh")),
@@ -23,6 +25,9 @@ const UNSUPPORTED: &[(&str, &str, Status)] = &[
          server_failures_before_critical server_failures_before_warning",
         Missing("thresholds for the agent's own checks"),
     ),
+    ("consul.service_identity", "filepath", Moot(NO_TOKEN_FILE)),
+    ("consul.task_identity", "filepath", Moot(NO_TOKEN_FILE)),
+    ("vault.default_identity", "filepath", Moot(NO_TOKEN_FILE)),
     ("vault", "connection_retry_interval", Moot("herder asks again within seconds")),
     (
         "telemetry",
@@ -66,6 +71,11 @@ const UNSUPPORTED: &[(&str, &str, Status)] = &[
     ("client", "alloc_mounts_dir users", Moot("it serves the exec2 driver")),
     ("client", "cpu_disable_dmidecode", Moot("herder never runs dmidecode")),
     ("server", "job_max_count", Missing("a settable limit on a job's allocations")),
+    (
+        "server.default_scheduler_config",
+        "node_limit_for_feasibility_checks",
+        Missing("a settable limit on the nodes that are compared"),
+    ),
     ("server", "start_timeout", Moot("a server does not give up on starting")),
     ("ui", "show_cli_hints", Moot("herder's commands print no links")),
     ("client.artifact", "gcs_timeout hg_timeout", Missing("artifacts from GCS or Mercurial")),

@@ -26,6 +26,7 @@ fn a_mistake_is_an_error_with_its_place() {
             "server { client_introduction { enforcement = \"strict\" } }",
             &["server.client_introduction is refused: herder does not implement"],
         ),
+        ("client { log_file = \"/a\" }", &["log_file belongs at the top level"]),
         ("data_dir = \"data\"", &["1:1:12 data_dir: \"data\" must be an absolute path"]),
         ("log_level = \"loud\"", &["is not TRACE"]),
         ("log_level {}", &["log_level is not a block"]),
@@ -84,6 +85,14 @@ fn what_herder_does_not_act_on_is_warned_of_by_name() {
         (
             "server { csi_plugin_gc_threshold = \"1h\" }",
             "1:1:36: server.csi_plugin_gc_threshold is ignored",
+        ),
+        (
+            "server { default_scheduler_config { node_limit_for_feasibility_checks = 9 } }",
+            "node_limit_for_feasibility_checks is ignored",
+        ),
+        (
+            "consul { task_identity { aud = [\"a\"], filepath = \"a\" } }",
+            "consul.task_identity.filepath has no effect",
         ),
         ("server { num_schedulers = 2 }", "server.num_schedulers has no effect"),
         ("server { bootstrap_expect = 2 }", "an even number of servers"),
