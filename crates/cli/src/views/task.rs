@@ -93,8 +93,10 @@ fn resources(page: &mut Page, allocation: &Allocation, task: &str, usage: Option
     let used = |text: Option<String>| text.map(|text| text + "/").unwrap_or_default();
     let cpu = used(usage.map(|usage| format!("{:.0}", usage.cpu_stats.total_ticks)));
     let mut memory = used(usage.map(memory_used).map(bytes)) + &megabytes(own.memory.memory_mb);
-    if own.memory.memory_max_mb > own.memory.memory_mb {
-        memory += &format!(" (max {})", megabytes(own.memory.memory_max_mb));
+    match u64::try_from(own.memory.memory_max_mb) {
+        Ok(most) if most > own.memory.memory_mb => memory += &format!(" (max {})", megabytes(most)),
+        Ok(_) => {}
+        Err(_) => memory += " (no max)",
     }
     let ports = own.networks.iter().flat_map(ports);
     let addresses: Vec<_> =

@@ -8,7 +8,7 @@ shapes! {
         cpu as "CPU": u64,
         cores: u32,
         memory_mb as "MemoryMB": u64,
-        memory_max_mb as "MemoryMaxMB": u64,
+        memory_max_mb as "MemoryMaxMB": i64,
         disk_mb as "DiskMB": u64,
         networks: Vec<Network>,
     }
@@ -57,7 +57,7 @@ shapes! {
 
     struct AllocatedMemory {
         memory_mb as "MemoryMB": u64,
-        memory_max_mb as "MemoryMaxMB": u64,
+        memory_max_mb as "MemoryMaxMB": i64,
     }
 
     /// A group's ports are listed twice: in `networks`, where Nomad's command line looks, and flat.

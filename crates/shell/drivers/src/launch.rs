@@ -98,6 +98,9 @@ pub struct Resources {
 }
 
 impl Resources {
+    /// As `memory_max_mb`, no hard limit. The kernel takes this many bytes to mean the same.
+    pub const UNLIMITED: u64 = u64::MAX;
+
     pub(crate) fn limits(&self) -> Limits {
         let hard = self.memory_max_mb.unwrap_or(0).max(self.memory_mb);
         Limits {

@@ -9,6 +9,7 @@ use herder_drivers::{
     Driver, DriverKind, Exec, Folders, Launch, Logs, Mount, Names, Port, Resources,
 };
 use herder_lifecycle::{Action, CallId, Event, Failure, Network, Outcome, Plan, Reply};
+use herder_model::job::MemoryMax;
 use herder_model::{AllocId, Progress, TaskName};
 use herder_protocol::Up;
 use parking_lot::Mutex;
@@ -239,7 +240,10 @@ fn launch(engine: &Engine, plan: Plan) -> Launch {
         resources: Resources {
             cpu_mhz: resources.cpu.into(),
             memory_mb: resources.memory_mb.into(),
-            memory_max_mb: Some(resources.memory_max_mb.into()).filter(|&limit| limit > 0),
+            memory_max_mb: match resources.memory_max_mb {
+                MemoryMax::UNLIMITED => Some(Resources::UNLIMITED),
+                most => most.size().map(u64::from),
+            },
             cores,
         },
         ports: ports.collect(),

@@ -22,7 +22,7 @@ pub struct ResidentTask {
     pub name: TaskName,
     pub cpu_mhz: u64,
     pub memory_mb: u32,
-    /// If it may use more than `memory_mb`.
+    /// If it has a limit other than `memory_mb`.
     pub memory_max_mb: Option<u32>,
     /// Since this agent started.
     pub oom_kills: u32,
@@ -55,8 +55,11 @@ impl Node {
                     name: task.name.clone(),
                     cpu_mhz: alloc.cpu_of(group, task),
                     memory_mb: task.resources.total_memory_mb(),
-                    memory_max_mb: Some(task.resources.total_memory_max_mb())
-                        .filter(|most| alloc.extras.oversubscribed && *most > 0),
+                    memory_max_mb: task
+                        .resources
+                        .total_memory_max_mb()
+                        .size()
+                        .filter(|_| alloc.extras.oversubscribed),
                     oom_kills: kills.get(&(id, task.name.clone())).copied().unwrap_or(0),
                     run: runs.iter().find(|run| run.id.task == task.name).cloned(),
                 });

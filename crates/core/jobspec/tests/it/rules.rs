@@ -112,6 +112,8 @@ fn each_rule_names_its_place() {
         (r#"|| resources { cores = 1 }"#, ""),
         (r#"|| resources {; cores = 1; cpu = 1; }"#, "T > resources > cores:"),
         (r#"|| resources { memory_max = 200 }"#, "T > resources > memory_max:"),
+        (r#"|| resources { memory_max = -1 }"#, ""),
+        (r#"|| resources { memory_max = -2 }"#, "T > resources > memory_max: must be a size"),
         (r#"|| logs { max_files = 0 }"#, "T > logs > max_files:"),
         (r#"|| lifecycle { hook = "before" }"#, "T > lifecycle > hook:"),
         (r#"|| volume_mount {; volume = "v"; destination = "/v"; }"#, "T > volume_mount > volume:"),

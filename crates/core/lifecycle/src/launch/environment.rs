@@ -93,11 +93,11 @@ fn of_its_own(vars: &mut Variables<'_>, scope: Scope<'_>) {
     }
     let resources = super::granted(scope);
     let limits = [
-        ("NOMAD_CPU_LIMIT", resources.cpu),
-        ("NOMAD_MEMORY_LIMIT", resources.memory_mb),
-        ("NOMAD_MEMORY_MAX_LIMIT", resources.memory_max_mb),
+        ("NOMAD_CPU_LIMIT", i64::from(resources.cpu)),
+        ("NOMAD_MEMORY_LIMIT", resources.memory_mb.into()),
+        ("NOMAD_MEMORY_MAX_LIMIT", resources.memory_max_mb.into()),
     ];
-    for (name, limit) in limits.into_iter().filter(|&(_, limit)| limit > 0) {
+    for (name, limit) in limits.into_iter().filter(|&(_, limit)| limit != 0) {
         vars.set(name, limit);
     }
 }

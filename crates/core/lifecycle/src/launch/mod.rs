@@ -90,7 +90,7 @@ fn granted(Scope { alloc, group, task, .. }: Scope<'_>) -> Resources {
         memory_mb: task.resources.total_memory_mb(),
         memory_max_mb: match alloc.extras.oversubscribed {
             true => task.resources.total_memory_max_mb(),
-            false => 0,
+            false => 0.into(),
         },
         ..task.resources.clone()
     }

@@ -32,6 +32,21 @@ fn plan(more: Value) -> Plan {
 }
 
 #[test]
+fn memory_max_applies_only_with_oversubscription() {
+    for (max, is_on, want) in [(200, true, Some("210")), (-1, true, Some("-1")), (-1, false, None)]
+    {
+        let resources = json!({"MemoryMB": 100, "MemoryMaxMB": max, "SecretsMB": 10});
+        let group = json!({"Tasks": [task("t", json!({"Resources": resources}))]});
+        let mut world = World::with(Settings::default());
+        world.place(A, &job("batch", group), |row| row.extras.oversubscribed = is_on);
+        world.settle();
+        let env = &world.started[0].env;
+        assert_eq!(env.get("NOMAD_MEMORY_MAX_LIMIT").map(|value| &**value), want, "{max}");
+        assert_eq!(env["NOMAD_MEMORY_LIMIT"], "110");
+    }
+}
+
+#[test]
 fn the_environment_depends_on_the_driver() {
     let env = json!({"PATH": "${PATH}:/opt", "A": "${B}!", "B": "${node.class}"});
     let process = plan(json!({"Env": env, "Meta": {"team": "own"}}));

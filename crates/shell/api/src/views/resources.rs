@@ -93,7 +93,7 @@ pub(super) fn flat(
         };
         sum.cpu += own.cpu;
         sum.memory_mb += own.memory_mb;
-        sum.memory_max_mb += own.memory_max_mb.max(own.memory_mb);
+        sum.memory_max_mb += own.memory_max_mb.max(own.memory_mb.cast_signed());
         sum.networks.extend(own.networks.iter().cloned());
         tasks.insert(name.clone(), own);
     }

@@ -111,6 +111,8 @@ async fn memory_is_measured_and_limited_and_cores_are_pinned() {
     assert_eq!((exit.code, exit.oom_killed), (137, true));
     (hog.id.attempt, hog.resources.memory_max_mb) = (1, Some(256));
     node.output(&hog).await;
+    (hog.id.attempt, hog.resources.memory_max_mb) = (2, Some(herder_drivers::Resources::UNLIMITED));
+    node.output(&hog).await;
 
     let script = "grep Cpus_allowed_list /proc/self/status
                   dd if=/dev/zero bs=40M count=1 | { head -c1 >/dev/null; echo full; sleep 600; }";

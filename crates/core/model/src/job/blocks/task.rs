@@ -2,7 +2,7 @@ use super::{
     Action, Affinity, Constraint, Consul, Identity, Job, Network, Pairs, Restart, Scaling, Secret,
     Service,
 };
-use crate::job::Config;
+use crate::job::{Config, MemoryMax};
 use crate::{Duration, TaskName};
 
 blocks! {
@@ -51,7 +51,7 @@ blocks! {
         "CPU" opt cpu: u32,
         "Cores" opt cores: u32 = 0,
         "MemoryMB" opt memory_mb: u32 as "memory" = 300,
-        "MemoryMaxMB" opt memory_max_mb: u32 as "memory_max",
+        "MemoryMaxMB" opt memory_max_mb: MemoryMax as "memory_max",
         /// Has no effect: disk is asked for by the group.
         "DiskMB" opt disk_mb: u32 as "disk",
         "Networks" plain networks: Vec<Network> as "network",
@@ -173,9 +173,10 @@ impl Resources {
         self.memory_mb.saturating_add(self.secrets_mb)
     }
 
-    /// Likewise, or 0 without a `memory_max`.
-    pub const fn total_memory_max_mb(&self) -> u32 {
-        if self.memory_max_mb == 0 { 0 } else { self.memory_max_mb.saturating_add(self.secrets_mb) }
+    /// Likewise, if `memory_max` is a size.
+    pub fn total_memory_max_mb(&self) -> MemoryMax {
+        let size = self.memory_max_mb.size();
+        size.map_or(self.memory_max_mb, |mb| mb.saturating_add(self.secrets_mb).into())
     }
 }
 

@@ -118,8 +118,8 @@ fn resources(resources: &Resources, at: At<'_>) {
         at.at_least("cpu", cpu, 1);
     }
     at.at_least("memory", memory_mb, 10);
-    if memory_max_mb != 0 {
-        at.at_least("memory_max", memory_max_mb, memory_mb);
+    if let Some(most) = memory_max_mb.size() {
+        at.at_least("memory_max", most, memory_mb);
     }
     at.flag(
         secrets_mb > memory_mb,

@@ -88,12 +88,14 @@ impl Policy {
     fn resources(&self, launch: &Launch, config: &DockerConfig) -> Result<Value> {
         let limits = launch.resources.limits();
         let reserved = launch.resources.memory_mb.saturating_mul(MB);
+        // To the engine, 0 is no limit.
+        let most = if limits.memory == crate::Resources::UNLIMITED { 0 } else { limits.memory };
         let memory = match u64::from(config.memory_hard_limit) * MB {
-            0 => limits.memory,
+            0 => most,
             hard if hard < reserved => {
                 return refuse("memory_hard_limit is below resources.memory");
             }
-            hard => hard.max(limits.memory),
+            hard => hard.max(most),
         };
         let (mut period, mut quota) = (0, 0);
         if config.cpu_hard_limit {
@@ -123,7 +125,7 @@ impl Policy {
             "Memory": memory,
             // Memory and swap together, so no swap.
             "MemorySwap": memory,
-            "MemoryReservation": if memory > reserved { reserved } else { 0 },
+            "MemoryReservation": if memory == 0 || memory > reserved { reserved } else { 0 },
             "CpuShares": limits.shares(),
             "OomScoreAdj": match config.oom_score_adj {
                 0 => usual_score,

@@ -6,6 +6,10 @@ use crate::{DriverKind, Folders, Logs, Names, Port, Resources, RunId};
 
 /// With `ROOT` for the allocation's folder.
 fn request(plugin: &Value, config: &Value) -> Result<Value> {
+    request_up_to(None, plugin, config)
+}
+
+fn request_up_to(memory_max_mb: Option<u64>, plugin: &Value, config: &Value) -> Result<Value> {
     let root = tempfile::tempdir().unwrap();
     let folders = Folders::new(root.path(), "web");
     fs::create_dir_all(folders.local()).unwrap();
@@ -37,7 +41,7 @@ fn request(plugin: &Value, config: &Value) -> Result<Value> {
         env: BTreeMap::new(),
         user: None,
         folders,
-        resources: Resources { cpu_mhz: 500, memory_mb: 64, ..Resources::default() },
+        resources: Resources { cpu_mhz: 500, memory_mb: 64, memory_max_mb, ..Resources::default() },
         ports: vec![port("http", 20001, Some(80)), port("my-db", 20002, None)],
         logs: Logs { disabled: false, max_files: 1, max_file_size_mb: 1 },
         mounts: Vec::new(),
@@ -48,6 +52,22 @@ fn request(plugin: &Value, config: &Value) -> Result<Value> {
     let policy = Policy::new(&serde_json::from_value(plugin.clone()).unwrap(), &settings)?;
     let text = policy.request(&launch, config, "web", false)?.to_string();
     Ok(serde_json::from_str(&text.replace(root.path().to_str().unwrap(), "ROOT")).unwrap())
+}
+
+#[test]
+fn memory_max_makes_the_reservation_a_soft_limit() {
+    let cases = [
+        (None, 0, [64, 64, 0]),
+        (Some(128), 0, [128, 128, 64]),
+        (Some(Resources::UNLIMITED), 0, [0, 0, 64]),
+        (Some(Resources::UNLIMITED), 99, [99, 99, 64]),
+    ];
+    for (most, hard, want) in cases {
+        let request = request_up_to(most, &json!({}), &json!({"memory_hard_limit": hard})).unwrap();
+        let found = ["Memory", "MemorySwap", "MemoryReservation"]
+            .map(|key| request["HostConfig"][key].as_u64());
+        assert_eq!(found, want.map(|mb| Some(mb * MB)), "{most:?}, {hard}");
+    }
 }
 
 #[test]
