@@ -14,6 +14,8 @@ enum Status {
 
 use Status::{Missing, Moot};
 
+const NO_TOKEN_FILE: &str = "a task that needs the token in a file says so in an identity block";
+
 /// Keys under a block, separated by spaces.
 const UNSUPPORTED: &[(&str, &str, Status)] = &[
     ("consul", "grpc_address grpc_ca_file share_ssl", Missing("Consul's service mesh")),
@@ -23,6 +25,9 @@ const UNSUPPORTED: &[(&str, &str, Status)] = &[
          server_failures_before_critical server_failures_before_warning",
         Missing("thresholds for the agent's own checks"),
     ),
+    ("consul.service_identity", "filepath", Moot(NO_TOKEN_FILE)),
+    ("consul.task_identity", "filepath", Moot(NO_TOKEN_FILE)),
+    ("vault.default_identity", "filepath", Moot(NO_TOKEN_FILE)),
     ("vault", "connection_retry_interval", Moot("herder asks again within seconds")),
     (
         "telemetry",
@@ -66,6 +71,11 @@ const UNSUPPORTED: &[(&str, &str, Status)] = &[
     ("client", "alloc_mounts_dir users", Moot("it serves the exec2 driver")),
     ("client", "cpu_disable_dmidecode", Moot("herder never runs dmidecode")),
     ("server", "job_max_count", Missing("a settable limit on a job's allocations")),
+    (
+        "server.default_scheduler_config",
+        "node_limit_for_feasibility_checks",
+        Missing("a settable limit on the nodes that are compared"),
+    ),
     ("server", "start_timeout", Moot("a server does not give up on starting")),
     ("ui", "show_cli_hints", Moot("herder's commands print no links")),
     ("client.artifact", "gcs_timeout hg_timeout", Missing("artifacts from GCS or Mercurial")),
@@ -126,6 +136,28 @@ const UNSUPPORTED: &[(&str, &str, Status)] = &[
         Moot("it belongs to Nomad Enterprise"),
     ),
 ];
+
+/// To ignore these would leave keys or a cluster less guarded than the file says. Each has its
+/// feature, and what to do.
+const REFUSED: [(&str, &str, &str); 2] = [
+    (
+        "keyring",
+        "a choice of how root keys are wrapped",
+        "remove the block; root keys are then files in the server's data_dir, so guard that folder",
+    ),
+    (
+        "server.client_introduction",
+        "introduction tokens for clients",
+        "remove the block, and use mutual TLS to decide which clients may join",
+    ),
+];
+
+/// The error for a key with which the agent must not start.
+pub(crate) fn refusal(path: &str) -> Option<Diagnostic> {
+    let (key, feature, remedy) = REFUSED.iter().find(|(key, ..)| key.eq_ignore_ascii_case(path))?;
+    let message = format!("{key} is refused: herder does not implement {feature}");
+    Some(Diagnostic::error(message).help(*remedy))
+}
 
 /// A key that a file may set.
 #[derive(Clone, Debug)]
