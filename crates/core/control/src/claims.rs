@@ -49,19 +49,23 @@ impl Control {
         ids.into_iter().for_each(|id| self.head.put(Change::RemoveVolumeClaim(id)));
     }
 
+    /// The slot's data is on this node from here on, also if its volume is not sticky for now.
+    pub(crate) fn drop_claims_elsewhere(&mut self, holder: &Allocation) {
+        let state = self.state();
+        let is_elsewhere = |id| state.volume(id).is_none_or(|it| it.node != holder.node);
+        let claims = state.slot_claims(&holder.job, &holder.group, holder.slot);
+        let old = claims.filter(|claim| is_elsewhere(claim.volume)).map(|claim| claim.id);
+        self.drop_claims(Vec::from_iter(old));
+    }
+
     /// For a new allocation. A slot that belongs to a node needs no claim to stay there.
-    pub(crate) fn claim_volumes(&mut self, group: &Group, alloc: &Allocation, holds_slot: bool) {
+    pub(crate) fn claim_volumes(&mut self, group: &Group, alloc: &Allocation) {
         let (Slot::Index(_), state) = (alloc.slot, self.state()) else { return };
         let claims = || state.slot_claims(&alloc.job, &group.name, alloc.slot);
         let wanted = group.sticky_volumes().filter_map(|asked| {
             state.node_volumes(alloc.node).find(|it| it.name == asked.source).map(|it| it.id)
         });
         let new = BTreeSet::from_iter(wanted.filter(|id| claims().all(|it| it.volume != *id)));
-        // From here on its data is on this node, also if the volume is not sticky for now.
-        let has_moved = holds_slot || !new.is_empty();
-        let is_elsewhere = |id| state.volume(id).is_none_or(|it| it.node != alloc.node);
-        let old = claims().filter(|it| has_moved && is_elsewhere(it.volume)).map(|it| it.id);
-        self.drop_claims(Vec::from_iter(old));
         for volume in new {
             let id = ClaimId::from_bits(self.head.random_bits());
             let (job, group, slot) = (alloc.job.clone(), group.name.clone(), alloc.slot);

@@ -140,12 +140,17 @@ impl Control {
                     self.displace(&entry, reason);
                 }
             }
-            Action::TakeOver(id) => self.amend(id, |alloc| {
-                if !alloc.runs_beside() {
-                    (alloc.desired, alloc.desired_since) = (Desired::Held, now);
+            Action::TakeOver(id) => {
+                self.amend(id, |alloc| {
+                    if !alloc.runs_beside() {
+                        (alloc.desired, alloc.desired_since) = (Desired::Held, now);
+                    }
+                    (alloc.canary, alloc.extras.surge) = (false, false);
+                });
+                if let Some(entry) = self.state().alloc(id).cloned() {
+                    self.drop_claims_elsewhere(&entry);
                 }
-                (alloc.canary, alloc.extras.surge) = (false, false);
-            }),
+            }
             Action::Expire(id, deadline) => {
                 if let Some(entry) = count(self, id, |tally| &mut tally.stop) {
                     self.order(id, Desired::Stop(StopReason::OutOfTime));

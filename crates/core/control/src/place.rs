@@ -203,8 +203,11 @@ impl Control {
                 ..Extras::default()
             },
         });
+        if request.role == Role::Holder {
+            self.drop_claims_elsewhere(&alloc);
+        }
         if let Some(spec) = spec {
-            self.claim_volumes(spec, &alloc, request.role == Role::Holder);
+            self.claim_volumes(spec, &alloc);
         }
         self.head.put(Change::Alloc(alloc));
         let rescheduled = request.reschedules.last().map(|last| last.failed);
@@ -242,10 +245,7 @@ fn wish<'a>(
     let target = previous.and_then(|it| it.extras.bound_for).filter(|it| !failed_on.contains(it));
     let with_files =
         previous.filter(|it| group.ephemeral_disk.is_inherited() && it.phase() != Phase::Failed);
-    // A canary may have taken the slot elsewhere while its volume was not sticky.
-    let claim = claims::of_slot(state, job, group, request.slot).filter(|(node, claim)| {
-        previous.is_none_or(|it| it.node == *node || it.stamps.created < claim.stamps.created)
-    });
+    let claim = claims::of_slot(state, job, group, request.slot);
     Wish {
         holder: match request.role {
             Role::Staged { holder } => state.alloc(holder).map(|entry| &*entry.alloc),
