@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use herder_model::driver::Plugins;
-use herder_model::{Duration, HostVolume};
+use herder_model::{Departure, Duration, HostVolume};
 use ipnet::IpNet;
 
 use crate::{Artifacts, Networks, Templates};
@@ -36,6 +36,8 @@ pub struct Client {
     pub disk_free_mb: Option<u64>,
     pub dynamic_ports: RangeInclusive<u16>,
     pub max_kill_timeout: Duration,
+    /// For a signal that the agent leaves on.
+    pub drain_on_shutdown: Option<Departure>,
     pub disable_remote_exec: bool,
     /// From paths on the host to paths in an `exec` task. Empty means the driver's default.
     pub chroot_env: BTreeMap<String, String>,
@@ -89,6 +91,7 @@ impl Default for Client {
             disk_free_mb: None,
             dynamic_ports: 20_000..=32_000,
             max_kill_timeout: Duration::from_secs(30),
+            drain_on_shutdown: None,
             disable_remote_exec: false,
             chroot_env: BTreeMap::new(),
             gc: ClientGc {

@@ -63,7 +63,6 @@ const UNSUPPORTED: &[(&str, &str, Status)] = &[
     ("", "rpc", Moot("herder's agents speak HTTP/2 to each other")),
     ("", "enable_debug", Moot("herder has no Go profiler")),
     ("", "plugin_dir", Moot("herder's drivers are built in")),
-    ("client", "drain_on_shutdown", Missing("draining at shutdown")),
     ("client", "preferred_address_family", Missing("choosing a node's address by its family")),
     ("client", "bridge_network_subnet_ipv6", Missing("a bridge with two subnets")),
     ("client", "fingerprint", Moot("herder asks no cloud about its machine")),

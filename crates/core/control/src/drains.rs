@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use herder_model::job::JobKind;
 use herder_model::{
-    Blocker, Drain, DrainStatus, Duration, EvalId, NodeId, Reason, Subsystem, Time, Trigger, Wait,
+    Blocker, Departure, Drain, DrainStatus, Duration, EvalId, NodeId, Reason, Subsystem, Time,
+    Trigger, Wait,
 };
 use herder_reconcile::waits::{allocations, next_multiple};
 use herder_state::{AllocEntry, NodeEntry, State};
@@ -68,6 +69,26 @@ impl Control {
         }))
     }
 
+    /// Drains a node at its own wish, and says whether it may go. It asks until it may.
+    pub fn depart(&mut self, id: NodeId, departure: Departure, now: Time) -> bool {
+        let Departure { within, ignore_system_jobs } = departure;
+        let state = self.state();
+        let Some(node) = state.node(id) else { return true };
+        // An operator's drain goes on as it was ordered, if it ends in time.
+        match node.draining() {
+            Some(drain) if drain.deadline.is_some_and(|end| end <= now + within) => return false,
+            None if !node.eligible
+                && state.node_allocs(node).all(|it| may_stay(state, it, ignore_system_jobs)) =>
+            {
+                return true;
+            }
+            _ => {}
+        }
+        let meta = [("message".to_owned(), "shutting down".to_owned())].into();
+        let order = DrainOrder::Begin { within: Some(within), ignore_system_jobs };
+        self.drain_node(id, order, meta, now).is_err()
+    }
+
     /// After an allocation of the node has ended. A drain is over when its processes are gone.
     pub(crate) fn follow_drain(&mut self, id: NodeId) {
         let (state, now) = (self.state(), self.head.now);
@@ -87,9 +108,13 @@ impl Control {
 
 /// Whether a drain is waiting for this allocation to end.
 pub(crate) fn must_leave(state: &State, alloc: &AllocEntry) -> bool {
-    let Some(drain) = state.node(alloc.node).and_then(|node| node.draining()) else { return false };
+    let drain = state.node(alloc.node).and_then(|node| node.draining());
+    drain.is_some_and(|drain| !may_stay(state, alloc, drain.ignore_system_jobs))
+}
+
+fn may_stay(state: &State, alloc: &AllocEntry, ignore_system_jobs: bool) -> bool {
     let is_system = || kind(state, alloc).is_some_and(JobKind::runs_on_every_node);
-    !(alloc.has_ended() || drain.ignore_system_jobs && is_system())
+    alloc.has_ended() || ignore_system_jobs && is_system()
 }
 
 fn kind(state: &State, alloc: &AllocEntry) -> Option<JobKind> {

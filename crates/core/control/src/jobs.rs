@@ -59,7 +59,7 @@ fn keep_resources(job: &mut Job, current: &Job) {
 
 /// A warning for a submission without a file, which may come from a program that read the job, kept
 /// only the fields that Nomad has, and wrote it back.
-fn dropped(old: &Job, new: &Job) -> Option<String> {
+fn lost_settings(old: &Job, new: &Job) -> Option<String> {
     let own = |job: &Job| {
         let any = |has: fn(&Group) -> bool| job.groups.iter().any(has);
         [
@@ -113,15 +113,17 @@ impl Control {
         if let Some(current) = current.as_ref().filter(|_| preserve_resources) {
             keep_resources(&mut job, &current.job);
         }
-        let dropped =
-            current.as_ref().filter(|_| source.is_none()).and_then(|old| dropped(&old.job, &job));
+        let lost = current
+            .as_ref()
+            .filter(|_| source.is_none())
+            .and_then(|old| lost_settings(&old.job, &job));
         Ok(self.transact(now, |control| {
             let version = match current {
                 Some(same) if (same.stopped, &*same.job) == (stopped, &job) => same,
                 _ => control.add_version(Arc::new(job), stopped, source),
             };
             Registered {
-                warnings: control.warnings(&version).into_iter().chain(dropped).collect(),
+                warnings: control.warnings(&version).into_iter().chain(lost).collect(),
                 ..control.evaluate(&version, Trigger::Register)
             }
         }))

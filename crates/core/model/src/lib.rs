@@ -33,8 +33,8 @@ pub use id::{
     Namespace, NodeId, Revision, SessionId, ShelvedAlloc, TaskName, VolumeId,
 };
 pub use node::{
-    Drain, DrainStatus, DriverInfo, HostNetwork, HostVolume, Node, NodeEvent, NodeInfo, NodeStatus,
-    SecretDigest, Subsystem,
+    Departure, Drain, DrainStatus, DriverInfo, HostNetwork, HostVolume, Node, NodeEvent, NodeInfo,
+    NodeStatus, SecretDigest, Subsystem,
 };
 pub use resources::{AssignedPort, Capacity, Dimension};
 pub use scheduler::{Preemption, Scheduler, SchedulerAlgorithm};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capacity, NodeId, Time, VolumeId};
+use crate::{Capacity, Duration, NodeId, Time, VolumeId};
 
 /// What a node says about itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -180,6 +180,13 @@ pub struct Drain {
     pub deadline: Option<Time>,
     pub ignore_system_jobs: bool,
     pub meta: BTreeMap<String, String>,
+}
+
+/// The drain that a node asks for when its agent is about to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Departure {
+    pub within: Duration,
+    pub ignore_system_jobs: bool,
 }
 
 named_states! {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use herder_model::vault::Grant;
 use herder_model::{
-    AllocId, AllocStatus, Allocation, ClusterId, Data, Duration, JobVersion, NodeInfo, Progress,
-    Revision, Source, TaskName, Time,
+    AllocId, AllocStatus, Allocation, ClusterId, Data, Departure, Duration, JobVersion, NodeInfo,
+    Progress, Revision, Source, TaskName, Time,
 };
 use serde::{Deserialize, Serialize};
 
@@ -91,6 +91,8 @@ pub enum Up {
     Sign(u64, TokenRequest),
     /// Answered by the [`Down::Derived`] with the same number.
     Derive(u64, Derivation),
+    /// Repeated until it is answered with [`Down::Drained`].
+    Depart(Departure),
 }
 
 /// What a task's templates read.
@@ -173,6 +175,7 @@ pub enum Down {
     Signed(u64, Result<Token, Unsigned>),
     /// [`Unsigned::NoSuchIdentity`] if the task has no policies, or the leader no token of its own.
     Derived(u64, Result<Grant, Unsigned>),
+    Drained,
 }
 
 /// A session's messages are most of what a server encodes. These are compiled once, and for speed.

@@ -1,8 +1,9 @@
 //! What an operator does to a running cluster.
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Agent, Job, Sandbox, column, text, until};
+use crate::harness::{Agent, CLIENT, Job, Sandbox, column, text, until};
 
 #[test]
 fn a_canary_runs_beside_the_old_version_until_it_is_promoted() {
@@ -135,4 +136,26 @@ fn the_servers_health_and_a_snapshots_contents_are_shown_as_text_and_as_json() {
     let held = json("operator snapshot inspect -json saved");
     assert_eq!(held["Stats"][0], json!({"Name": "Jobs", "Count": 1}));
     agent.herder("operator snapshot inspect saved").exits(0).says(text(&held["Meta"]["ID"]));
+}
+
+#[test]
+fn a_node_is_drained_before_it_stops_on_a_signal_that_it_leaves_on() {
+    let server = Agent::server();
+    let leaving = "leave_on_terminate = true\nclient {\n drain_on_shutdown {}\n}";
+    let mut first = Agent::configured(&[CLIENT, leaving, &server.invitation()]).started();
+    let node = format!("node/{}", text(&first.node()["ID"]));
+    server.run(&Job::service("web", "exec sleep 600"));
+    let [before] = server.allocs("web", "running");
+    let second = server.client();
+    first.process().signal(Signal::INT);
+    first.process().exits(0);
+    assert_eq!(server.get(&node)["SchedulingEligibility"], "eligible");
+
+    first = first.started();
+    first.process().signal(Signal::TERM);
+    first.process().exits(0).says("the node is drained");
+    assert_eq!(server.alloc(&before)["ClientStatus"], "complete");
+    assert_eq!(server.get(&node)["LastDrain"]["Meta"]["message"], "shutting down");
+    let [after] = server.allocs("web", "running");
+    assert_eq!(server.alloc(&after)["NodeID"], second.node()["ID"]);
 }

@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use herder_api::Api;
 use herder_config::Config;
@@ -12,10 +13,13 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
 use crate::consul::{Membership, Ports};
+use crate::systemd::{Notice, notify};
 use crate::{Loaded, tls};
 
 /// Thousands of nodes may dial at once.
 const BACKLOG: u32 = 4096;
+/// What systemd gives a unit to stop in, unless a drain has used it up.
+const SHUTDOWN_TIME: Duration = Duration::from_secs(90);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -155,9 +159,12 @@ impl Agent {
         }
     }
 
-    /// Comes before a shutdown that is on purpose. A leader hands over, and a server that is
-    /// `leaving` gives up its seat.
+    /// Comes before a shutdown that is on purpose. A leader hands over. If the agent is leaving,
+    /// its node is drained if it is set to be, and its server gives up its seat.
     pub async fn retire(&self, is_leaving: bool) {
+        if let Some(node) = self.api.node.as_ref().filter(|_| is_leaving) {
+            drain(node).await;
+        }
         if let Some(server) = &self.api.server {
             server.retire(is_leaving).await;
         }
@@ -174,6 +181,21 @@ impl Agent {
             server.shutdown().await;
         }
     }
+}
+
+async fn drain(node: &Node) {
+    let Some(patience) = node.departure_patience() else { return };
+    notify(Notice::Needs(patience));
+    tracing::info!(
+        "draining this node first, for at most {} s; `herder why {}` says what is left, and a second signal ends the wait",
+        patience.as_secs(),
+        node.id().short(),
+    );
+    match node.depart().await {
+        Ok(()) => tracing::info!("the node is drained, and stays ineligible when it is back"),
+        Err(error) => tracing::error!("the node was not drained, and its tasks go on: {error}"),
+    }
+    notify(Notice::Needs(SHUTDOWN_TIME));
 }
 
 /// A node dials its own agent's server like any other.

@@ -88,7 +88,7 @@ struct Stop {
 }
 
 impl Stop {
-    /// Returns whether this signal asks a server to leave its cluster.
+    /// Returns whether this signal asks the agent to leave its cluster.
     async fn asked(&mut self) -> bool {
         tokio::select! {
             _ = self.interrupt.recv() => self.leave_on_interrupt,

@@ -3,6 +3,7 @@
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -12,6 +13,8 @@ pub(crate) enum Notice {
     Ready,
     Reloading,
     Stopping,
+    /// This much more time, whatever the unit's timeout.
+    Needs(Duration),
 }
 
 /// Does nothing unless systemd listens.
@@ -27,6 +30,7 @@ pub(crate) fn notify(notice: Notice) {
             format!("RELOADING=1\nMONOTONIC_USEC={}", now.tv_sec * 1_000_000 + now.tv_nsec / 1000)
         }
         Notice::Stopping => "STOPPING=1".to_owned(),
+        Notice::Needs(time) => format!("EXTEND_TIMEOUT_USEC={}", time.as_micros()),
     };
     let send = || {
         let address = match path.as_bytes().strip_prefix(b"@") {
@@ -34,7 +38,7 @@ pub(crate) fn notify(notice: Notice) {
             None => SocketAddr::from_pathname(&path)?,
         };
         let socket = UnixDatagram::unbound()?;
-        socket.set_write_timeout(Some(std::time::Duration::from_secs(1)))?;
+        socket.set_write_timeout(Some(Duration::from_secs(1)))?;
         socket.send_to_addr(message.as_bytes(), &address)
     };
     if let Err(error) = send() {

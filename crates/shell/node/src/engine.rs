@@ -15,7 +15,7 @@ use herder_model::{NodeInfo, Time};
 use herder_network::Networks;
 use herder_protocol::{Token, Up};
 use parking_lot::Mutex;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::AbortHandle;
 
 use crate::consul::Dealings;
@@ -40,6 +40,7 @@ pub struct Engine {
     pub link: watch::Receiver<Link>,
     pub info: watch::Sender<Arc<NodeInfo>>,
     pub oom_kills: crate::census::OomKills,
+    pub drained: Notify,
     wake: watch::Sender<Option<Time>>,
     changed: watch::Sender<()>,
 }
@@ -104,6 +105,7 @@ impl Engine {
             link,
             info: watch::Sender::new(info),
             oom_kills: Default::default(),
+            drained: Notify::new(),
             wake: watch::Sender::new(None),
             changed: watch::Sender::new(()),
         }

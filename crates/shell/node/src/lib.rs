@@ -5,6 +5,7 @@ mod calls;
 mod census;
 mod checks;
 mod consul;
+mod departure;
 mod dial;
 mod engine;
 mod error;

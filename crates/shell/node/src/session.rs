@@ -177,6 +177,7 @@ impl Session {
                 Down::Derived(number, answer) => {
                     self.engine.vault.derivations.answer(number, answer)
                 }
+                Down::Drained => self.engine.drained.notify_one(),
                 Down::HeartbeatAck | Down::Welcome { .. } | Down::Refused { .. } => {}
             }
         }

@@ -213,9 +213,10 @@ impl Session<'_> {
                 };
                 self.link.progress.lock().retain(|(alloc, _), _| !is_over(*alloc));
                 let server = self.server.clone();
-                self.write(Some(Down::ReportAck(sequence)), move |control, now| {
+                self.write(move |control, now| {
                     control.report(id, statuses, now);
                     server.keep_stderr(control, id, stderr, now);
+                    Some(Down::ReportAck(sequence))
                 })
             }
             Up::Progress { alloc, task, progress } => {
@@ -244,6 +245,11 @@ impl Session<'_> {
                 let refusal = self.signings.begin(number, deriving, Down::Derived);
                 self.send_any(refusal).await
             }
+            Up::Depart(departure) if self.writes.is_empty() => self.write(move |control, now| {
+                control.depart(id, departure, now).then_some(Down::Drained)
+            }),
+            // It asks again, and so does not fill the queue of a leader that is slow.
+            Up::Depart(_) => Ok(()),
             Up::Hello(_) | Up::Changed(_) => Err(Ended::Confused),
         }
     }
@@ -258,20 +264,21 @@ impl Session<'_> {
     fn describe(&mut self) -> Result<(), Ended> {
         let (info, secret) = (self.info.clone(), self.secret);
         // It fails only if the node was purged and another took its id, which ends this session.
-        self.write(None, move |control, now| _ = control.register_node(info, secret, now))
+        self.write(move |control, now| {
+            control.register_node(info, secret, now);
+            None
+        })
     }
 
     fn write(
         &mut self,
-        answer: Option<Down>,
-        request: impl FnOnce(&mut Control, Time) + Send + 'static,
+        request: impl FnOnce(&mut Control, Time) -> Option<Down> + Send + 'static,
     ) -> Result<(), Ended> {
         if self.writes.len() >= WRITES_IN_FLIGHT {
             return Err(Ended::Confused);
         }
         let requests = self.office.requests.of_nodes.clone();
-        self.writes
-            .push_back(async move { requests.submit(request).await.map(|_| answer) }.boxed());
+        self.writes.push_back(async move { requests.submit(request).await.map(|it| it.0) }.boxed());
         Ok(())
     }
 

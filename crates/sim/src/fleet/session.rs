@@ -138,6 +138,7 @@ impl Node {
             Down::OpenTunnel(_)
             | Down::Signed(..)
             | Down::Derived(..)
+            | Down::Drained
             | Down::Data(_)
             | Down::HeartbeatAck
             | Down::Welcome { .. } => {}

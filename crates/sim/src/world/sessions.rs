@@ -101,7 +101,8 @@ impl World {
                 | Down::Probe
                 | Down::OpenTunnel(_)
                 | Down::Signed(..)
-                | Down::Derived(..),
+                | Down::Derived(..)
+                | Down::Drained,
             ) => {}
         }
     }
@@ -148,7 +149,7 @@ impl World {
                 host.watches.change(add, remove);
                 self.push_data(session.host);
             }
-            Up::Progress { .. } | Up::Sign(..) | Up::Derive(..) => {}
+            Up::Progress { .. } | Up::Sign(..) | Up::Derive(..) | Up::Depart(_) => {}
         }
     }
 

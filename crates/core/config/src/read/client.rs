@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use herder_hcl::{Diagnostic, Value};
+use herder_model::{Departure, Duration};
 
 use super::{Reader, items, plugins, provision, with_port};
 use crate::{Client, ClientGc, HostNetwork, Reserved};
@@ -30,6 +31,7 @@ pub(crate) fn client(root: &Reader, dev: bool) -> Client {
         disk_free_mb: block.get("disk_free_mb"),
         dynamic_ports: dynamic_ports(block, default.dynamic_ports),
         max_kill_timeout: block.duration("max_kill_timeout", default.max_kill_timeout),
+        drain_on_shutdown: departure(root),
         disable_remote_exec: block.get("disable_remote_exec").unwrap_or_default(),
         chroot_env: block.map("chroot_env"),
         gc: gc(block, default.gc),
@@ -63,6 +65,20 @@ fn servers(block: &Reader) -> Vec<String> {
     let all = [block.servers("servers"), join.servers("retry_join")].concat();
     let with_port = all.iter().filter_map(|address| with_port(address, RPC_PORT).ok());
     with_port.filter(|address| seen.insert(address.clone())).collect()
+}
+
+fn departure(root: &Reader) -> Option<Departure> {
+    const KEY: &str = "drain_on_shutdown";
+    let client = root.within("client");
+    let block = client.names().any(|name| name == KEY).then(|| client.within(KEY))?;
+    if ["leave_on_terminate", "leave_on_interrupt"].iter().all(|key| root.get(key) != Some(true)) {
+        client.warn(KEY, "it has no effect without `leave_on_terminate` or `leave_on_interrupt`");
+    }
+    let deadline = block.duration("deadline", Duration::from_mins(60));
+    Some(Departure {
+        within: if block.get("force") == Some(true) { Duration::ZERO } else { deadline },
+        ignore_system_jobs: block.get("ignore_system_jobs").unwrap_or_default(),
+    })
 }
 
 fn node_pool(name: &str) -> Result<String, String> {

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use herder_config::{Flags, LogLevel, files_to_load};
-use herder_model::Duration;
+use herder_model::{Departure, Duration};
 
 use crate::{BASE, config, start};
 
@@ -129,4 +129,22 @@ fn what_tasks_are_given_is_read_and_zero_lifts_a_limit() {
 fn a_folder_gives_its_hcl_and_json_files_in_order() {
     let names = ["b.hcl", "a.json", "10.hcl", "a.hcl~", ".#a.hcl", "README", "2.hcl"];
     assert_eq!(files_to_load(names.map(String::from)), ["10.hcl", "2.hcl", "a.json", "b.hcl"]);
+}
+
+#[test]
+fn draining_at_shutdown_is_asked_for_by_its_block_and_needs_a_signal_to_leave_on() {
+    let asking = |keys: &str| format!("client {{\n drain_on_shutdown {{\n {keys}\n }}\n}}");
+    let cases = [
+        ("", 3600, false),
+        ("deadline = \"2m\", ignore_system_jobs = true", 120, true),
+        ("deadline = \"2m\", force = true", 0, false),
+    ];
+    for (keys, seconds, ignore_system_jobs) in cases {
+        let client = config(&[&asking(keys), "leave_on_terminate = true"]).client.unwrap();
+        let want = Departure { within: Duration::from_secs(seconds), ignore_system_jobs };
+        assert_eq!(client.drain_on_shutdown, Some(want), "{keys}");
+    }
+    assert_eq!(config(&[]).client.unwrap().drain_on_shutdown, None);
+    let (_, said) = start(&[BASE, &asking("")], &Flags::default());
+    assert!(said.concat().contains("no effect without `leave_on_terminate`"), "{said:?}");
 }

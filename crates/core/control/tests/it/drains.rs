@@ -1,5 +1,5 @@
 use herder_model::DrainStatus::{Complete, Draining};
-use herder_model::{DrainStatus, Phase, Reason};
+use herder_model::{Departure, DrainStatus, Duration, Phase, Reason};
 use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, job, node, web};
@@ -74,4 +74,38 @@ fn a_drain_ends_when_its_node_is_lost() {
     cluster.drain(0, None);
     cluster.lose(0);
     assert_eq!((drain(&cluster), &*cluster.places("work")), (Complete, "n1"));
+}
+
+fn depart(cluster: &mut Cluster, seconds: i64, ignore_system_jobs: bool) -> bool {
+    let departure = Departure { within: Duration::from_secs(seconds), ignore_system_jobs };
+    cluster.ask(|control, now| control.depart(node(0), departure, now))
+}
+
+#[test]
+fn a_departing_node_may_go_once_its_work_has_left() {
+    for (ignore_system_jobs, agents) in [(false, "n1"), (true, "n0 n1")] {
+        let mut cluster = running(&[web(json!({})), job("agent", "system", json!({}))]);
+        for _ in 0..2 {
+            assert!(!depart(&mut cluster, 60, ignore_system_jobs));
+        }
+        cluster.settle();
+        assert!(depart(&mut cluster, 60, ignore_system_jobs));
+        assert_eq!(["web", "agent"].map(|id| cluster.places(id)), ["n1", agents]);
+        assert!(!cluster.state().node(node(0)).unwrap().eligible);
+    }
+}
+
+#[test]
+fn a_departure_only_ever_brings_a_deadline_forward() {
+    for (ordered, want) in [(None, 60), (Some(600), 60), (Some(30), 30)] {
+        let mut cluster = running(&[job("work", "batch", json!({}))]);
+        cluster.drain(0, ordered);
+        for _ in 0..want {
+            assert!(!depart(&mut cluster, 60, false));
+            assert_eq!(cluster.places("work"), "n0");
+            cluster.pass(1);
+        }
+        cluster.settle();
+        assert!(depart(&mut cluster, 60, false), "{ordered:?}");
+    }
 }
