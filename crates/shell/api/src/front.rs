@@ -30,18 +30,19 @@ pub(crate) enum Origin {
 
 /// These steps are not axum's layers, which would be copied for every route and every request.
 pub(crate) struct Front {
-    api: Api,
+    /// Every request carries it, as an extension.
+    api: Arc<Api>,
     origin: Origin,
     router: Router,
 }
 
 impl Front {
     pub(crate) fn new(api: &Api, origin: Origin, router: Router) -> Arc<Self> {
-        Arc::new(Self { api: api.clone(), origin, router })
+        Arc::new(Self { api: Arc::new(api.clone()), origin, router })
     }
 
     pub(crate) async fn answer(&self, mut request: Request, peer: Option<SocketAddr>) -> Response {
-        let api = &self.api;
+        let api = &*self.api;
         if let Some(peer) = peer.filter(|_| api.audit.is_some()) {
             request.extensions_mut().insert(ConnectInfo(peer));
         }
@@ -86,8 +87,7 @@ impl Front {
     }
 
     async fn route(&self, mut request: Request) -> Response {
-        request.extensions_mut().insert(self.api.config.clone());
-        request.extensions_mut().insert(self.api.providers.clone());
+        request.extensions_mut().insert(self.api.clone());
         let Ok(reply) = self.router.clone().oneshot(request).await;
         reply
     }

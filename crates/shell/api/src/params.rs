@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use axum::body::Bytes;
 use axum::http::{HeaderValue, Uri, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use herder_model::{JobKey, Namespace};
 use serde::Serialize;
 
@@ -87,8 +88,10 @@ impl Params {
             false => serde_json::to_writer(&mut body, value),
         };
         written.map_err(Error::failed)?;
-        let kind = [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))];
-        Ok((kind, body).into_response())
+        let mut reply = Response::new(Bytes::from(body).into());
+        let kind = const { HeaderValue::from_static("application/json") };
+        reply.headers_mut().insert(header::CONTENT_TYPE, kind);
+        Ok(reply)
     }
 }
 

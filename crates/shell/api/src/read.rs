@@ -4,8 +4,8 @@ use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use axum::extract::FromRequestParts;
-use axum::http::HeaderValue;
 use axum::http::request::Parts;
+use axum::http::{HeaderName, HeaderValue};
 use herder_filter::Filter;
 use herder_model::{Duration, JobKey, Revision};
 use herder_server::Server;
@@ -17,6 +17,10 @@ use crate::error::{Error, Result};
 use crate::memory::{MB, WORK};
 use crate::paging::{PageKey, Paging};
 use crate::params::Params;
+
+pub(crate) const INDEX: HeaderName = HeaderName::from_static("x-nomad-index");
+const LAST_CONTACT: HeaderName = HeaderName::from_static("x-nomad-lastcontact");
+const KNOWN_LEADER: HeaderName = HeaderName::from_static("x-nomad-knownleader");
 
 const DEFAULT_WAIT: Duration = Duration::from_mins(5);
 const LONGEST_WAIT: Duration = Duration::from_mins(10);
@@ -139,9 +143,9 @@ impl Seen<'_> {
         let known = if !self.is_stale || server.is_ready() { "true" } else { "false" };
         let silence = self.is_stale.then(|| server.last_contact()).flatten().unwrap_or_default();
         let headers = reply.headers_mut();
-        headers.insert("x-nomad-index", self.index.0.into());
-        headers.insert("x-nomad-lastcontact", (silence.as_millis() as u64).into());
-        headers.insert("x-nomad-knownleader", HeaderValue::from_static(known));
+        headers.insert(INDEX, self.index.0.into());
+        headers.insert(LAST_CONTACT, (silence.as_millis() as u64).into());
+        headers.insert(KNOWN_LEADER, HeaderValue::from_static(known));
         reply
     }
 

@@ -15,6 +15,7 @@ use crate::access::Caller;
 use crate::body::{Sent, parse_body};
 use crate::error::{Error, Result};
 use crate::params::Params;
+use crate::read::INDEX;
 
 pub(crate) struct Write {
     pub server: Server,
@@ -104,7 +105,7 @@ impl Write {
     ) -> Result {
         let (result, index) = self.server.write(request).await?;
         result?;
-        Ok([("x-nomad-index", index.0)].into_response())
+        Ok([(INDEX, index.0)].into_response())
     }
 
     /// Runs `request` on the leader and, once that has been committed, answers with `view` of it.
@@ -119,7 +120,7 @@ impl Write {
         };
         let (result, index) = self.server.write(request).await?;
         let mut reply = self.json(&view(result?, index))?;
-        reply.headers_mut().insert("x-nomad-index", index.0.into());
+        reply.headers_mut().insert(INDEX, index.0.into());
         Ok(reply)
     }
 }

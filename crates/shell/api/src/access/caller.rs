@@ -108,8 +108,11 @@ impl Caller {
     pub(super) const UNCHECKED: Self = Self(Standing::Unchecked);
     pub(super) const UNKNOWN: Self = Self(Standing::Unknown);
 
+    /// Whoever the gate let through. Without ACLs there is none.
     pub(crate) fn of(extensions: &axum::http::Extensions) -> Result<Self> {
-        extensions.get().cloned().ok_or_else(|| Error::failed("this route has no gate"))
+        let is_open = || extensions.get::<Arc<Api>>().is_some_and(|api| !api.config.acl.enabled);
+        let found = extensions.get().cloned().or_else(|| is_open().then_some(Self::UNCHECKED));
+        found.ok_or_else(|| Error::failed("this route has no gate"))
     }
 
     pub(super) fn pending(ask: Arc<Ask>) -> Self {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Extension;
 use axum::body::{Body, HttpBody};
 use axum::extract::rejection::RawPathParamsRejection;
 use axum::extract::{RawPathParams, Request, State};
@@ -46,7 +45,7 @@ struct Gate {
 
 pub(crate) fn guard(route: MethodRouter, api: &Api, rule: Rule, post: Post) -> MethodRouter {
     if !api.config.acl.enabled && post != Post::Tunnel {
-        return route.route_layer(Extension(Caller::UNCHECKED));
+        return route;
     }
     route.route_layer(middleware::from_fn_with_state(Gate { api: api.clone(), rule, post }, pass))
 }

@@ -249,13 +249,13 @@ pub(super) async fn regions(State(api): State<Api>, params: Params) -> Result {
     params.json(&[&api.config.region])
 }
 
-pub(super) async fn members(Extension(config): Extension<Arc<Config>>, read: Read) -> Result {
+pub(super) async fn members(Extension(api): Extension<Arc<Api>>, read: Read) -> Result {
     let members = read.server.members();
     read.json(&wire::Members {
-        server_name: config.name.clone(),
-        server_region: config.region.clone(),
-        server_dc: config.datacenter.clone(),
-        members: members.iter().map(|(peer, status)| member(&config, peer, *status)).collect(),
+        server_name: api.config.name.clone(),
+        server_region: api.config.region.clone(),
+        server_dc: api.config.datacenter.clone(),
+        members: members.iter().map(|(peer, status)| member(&api.config, peer, *status)).collect(),
     })
 }
 

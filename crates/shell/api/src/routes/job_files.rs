@@ -11,6 +11,7 @@ use herder_model::job::{Defaults, Job, JobSpec, Problem, Problems, Resolved};
 use herder_wire as wire;
 use tokio::task::block_in_place;
 
+use crate::Api;
 use crate::error::{Error, Result};
 use crate::front::check_region;
 use crate::write::Write;
@@ -29,8 +30,8 @@ impl Host for Sealed {
 }
 
 /// With `validate`, whatever else is wrong with the job is an error too, and is shown at its line.
-pub(super) async fn parse(Extension(config): Extension<Arc<Config>>, mut write: Write) -> Result {
-    let checked_with = write.flag("validate")?.then(|| defaults(&config, &write));
+pub(super) async fn parse(Extension(api): Extension<Arc<Api>>, mut write: Write) -> Result {
+    let checked_with = write.flag("validate")?.then(|| defaults(&api.config, &write));
     write.make_room_for_hcl().await?;
     // The thread keeps the room until it is done, also if the client hangs up.
     let answer = move || {
@@ -88,9 +89,10 @@ pub(super) fn unsupported(job: &Job) -> Vec<Problem> {
     }
 }
 
-pub(super) async fn validate(Extension(config): Extension<Arc<Config>>, write: Write) -> Result {
+pub(super) async fn validate(Extension(api): Extension<Arc<Api>>, write: Write) -> Result {
     let request: wire::JobValidateRequest = write.body()?;
-    let (problems, warnings) = match resolve(&config, &write, request.job, &request.namespace)? {
+    let (problems, warnings) = match resolve(&api.config, &write, request.job, &request.namespace)?
+    {
         Ok(Resolved { job, warnings }) => (unsupported(&job), warnings),
         Err(Problems(problems)) => (problems, Vec::new()),
     };

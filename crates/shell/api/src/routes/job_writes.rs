@@ -13,20 +13,21 @@ use herder_state::{NodePool, Source};
 use herder_wire as wire;
 
 use super::job_files::{resolve, unsupported};
+use crate::Api;
 use crate::error::{Error, Result};
 use crate::write::Write;
 use crate::{audit, views};
 
-pub(super) async fn register(Extension(config): Extension<Arc<Config>>, write: Write) -> Result {
-    submit(&config, &write, None).await
+pub(super) async fn register(Extension(api): Extension<Arc<Api>>, write: Write) -> Result {
+    submit(&api.config, &write, None).await
 }
 
 pub(super) async fn update(
-    Extension(config): Extension<Arc<Config>>,
+    Extension(api): Extension<Arc<Api>>,
     Path(id): Path<String>,
     write: Write,
 ) -> Result {
-    submit(&config, &write, Some(&id)).await
+    submit(&api.config, &write, Some(&id)).await
 }
 
 async fn submit(config: &Config, write: &Write, id_in_path: Option<&str>) -> Result {
@@ -137,13 +138,13 @@ pub(super) fn written(done: Registered, index: Revision) -> wire::JobWriteRespon
 }
 
 pub(super) async fn plan(
-    Extension(config): Extension<Arc<Config>>,
+    Extension(api): Extension<Arc<Api>>,
     Path(id): Path<String>,
     write: Write,
 ) -> Result {
     let request: wire::JobPlanRequest = write.body()?;
     let (registration, warnings) =
-        admit(&config, &write, request.job, &request.namespace, Some(&id))?;
+        admit(&api.config, &write, request.job, &request.namespace, Some(&id))?;
     write.server.catch_up().await?;
     let (state, settings) = (write.server.state(), write.server.control_settings());
     let caller = write.caller.clone();

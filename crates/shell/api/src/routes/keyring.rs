@@ -9,7 +9,7 @@ use herder_wire as wire;
 
 use super::id;
 use crate::error::{Error, Result};
-use crate::read::Read;
+use crate::read::{INDEX, Read};
 use crate::write::Write;
 
 const ALGORITHM: &str = "aes256-gcm";
@@ -56,7 +56,7 @@ pub(super) async fn rotate(write: Write) -> Result {
     let key = view(&key);
     let index = key.modify_index;
     let mut reply = write.json(&wire::KeyringRotateResponse { key, index })?;
-    reply.headers_mut().insert("x-nomad-index", index.into());
+    reply.headers_mut().insert(INDEX, index.into());
     Ok(reply)
 }
 

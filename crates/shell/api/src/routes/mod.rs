@@ -340,7 +340,7 @@ pub(crate) fn escape_job_id<B>(mut request: axum::http::Request<B>) -> axum::htt
 }
 
 fn escaped(uri: &axum::http::Uri) -> Option<String> {
-    let rest = uri.path().strip_prefix("/v1/job/")?;
+    let rest = uri.path().strip_prefix("/v1/job/").filter(|rest| rest.contains('/'))?;
     let verb = JOB_VERBS.iter().find_map(|verb| rest.strip_suffix(verb)?.strip_suffix('/'));
     let tagged = || Some(rest.strip_suffix("/tag")?.rsplit_once("/versions/")?.0);
     let (id, verb) = rest.split_at(verb.or_else(tagged).unwrap_or(rest).len());

@@ -8,7 +8,6 @@ use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use herder_config::Config;
 use herder_membership::{AutopilotConfig, Health};
 use herder_model::{NOMAD_VERSION, Revision};
 use herder_server::{LARGEST_SNAPSHOT_MB, Server, Which};
@@ -17,20 +16,21 @@ use herder_wire as wire;
 use sha2::{Digest, Sha256};
 
 use super::agent::status_word;
+use crate::Api;
 use crate::body::read_body_within;
 use crate::error::{Error, Result};
 use crate::params::Params;
-use crate::read::Read;
+use crate::read::{INDEX, Read};
 use crate::write::Write;
 
 const UPLOAD_PATIENCE: Duration = Duration::from_mins(30);
 
-pub(super) async fn peers(Extension(config): Extension<Arc<Config>>, read: Read) -> Result {
+pub(super) async fn peers(Extension(api): Extension<Arc<Api>>, read: Read) -> Result {
     let seen = read.at(Topic::Settings).await?;
     let view = read.server.view();
     let servers = view.seats.iter().map(|seat| wire::RaftServer {
         id: seat.peer.id.to_string(),
-        node: format!("{}.{}", seat.peer.name, config.region),
+        node: format!("{}.{}", seat.peer.name, api.config.region),
         address: seat.peer.rpc.clone(),
         leader: view.leader.as_ref().is_some_and(|leader| leader.id == seat.peer.id),
         voter: seat.is_voter,
@@ -100,12 +100,12 @@ pub(super) async fn configure_autopilot(write: Write) -> Result {
     write.commit(configure, |updated, _| updated).await
 }
 
-pub(super) async fn health(Extension(config): Extension<Arc<Config>>, read: Read) -> Result {
+pub(super) async fn health(Extension(api): Extension<Arc<Api>>, read: Read) -> Result {
     let seen = read.at(Topic::Settings).await?;
     let (review, term) = (read.server.health().await?, read.server.indexes().term);
     let view = |server: &Health| wire::ServerHealth {
         id: server.seat.peer.id.to_string(),
-        name: format!("{}.{}", server.seat.peer.name, config.region),
+        name: format!("{}.{}", server.seat.peer.name, api.config.region),
         address: server.seat.peer.rpc.clone(),
         serf_status: status_word(server.status).to_owned(),
         version: NOMAD_VERSION.to_owned(),
@@ -147,5 +147,5 @@ pub(super) async fn restore(
     let force = params.flag("force")?;
     let file = read_body_within(request.into_body(), LARGEST_SNAPSHOT_MB, UPLOAD_PATIENCE).await?;
     let index = server.restore_snapshot(file, force).await?;
-    Ok([("x-nomad-index", index.0)].into_response())
+    Ok([(INDEX, index.0)].into_response())
 }

@@ -13,7 +13,7 @@ use super::locks;
 use crate::access::Caller;
 use crate::error::{Error, Result};
 use crate::paging::PageKey;
-use crate::read::Read;
+use crate::read::{INDEX, Read};
 use crate::write::Write;
 
 pub(super) fn view(row: &Row<SealedVariable>, items: wire::Map<String>) -> wire::Variable {
@@ -140,7 +140,7 @@ pub(super) fn conflict(
 }
 
 pub(super) fn stamped(status: StatusCode, index: Revision, body: impl IntoResponse) -> Response {
-    (status, [("x-nomad-index", index.0)], body).into_response()
+    (status, [(INDEX, index.0)], body).into_response()
 }
 
 /// A namespace has no dot, and a path needs no escaping.

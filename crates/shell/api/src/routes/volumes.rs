@@ -18,7 +18,7 @@ use herder_wire as wire;
 
 use crate::client::volumes::{Order, Unfilled, place};
 use crate::error::{Error, Result};
-use crate::read::Read;
+use crate::read::{INDEX, Read};
 use crate::views::{alloc, volume};
 use crate::write::Write;
 use crate::{audit, params};
@@ -204,7 +204,7 @@ pub(super) async fn delete(Path(id): Path<String>, headers: HeaderMap, write: Wr
             })?;
         }
         let ((), index) = server.write(move |control, now| control.forget_volume(id, now)).await?;
-        Ok(([("x-nomad-index", index.0)], write.json(&serde_json::Map::new())?).into_response())
+        Ok(([(INDEX, index.0)], write.json(&serde_json::Map::new())?).into_response())
     })
     .await
 }

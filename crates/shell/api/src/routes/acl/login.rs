@@ -11,10 +11,11 @@ use herder_acl::{AuthMethod, MethodKind};
 use herder_control::{Control, Refusal, RoleLink, TokenDraft};
 use herder_identity::Claims;
 use herder_identity::binding::{Bindings, Mapped};
-use herder_oidc::{Callback, Providers};
+use herder_oidc::Callback;
 use herder_wire as wire;
 
 use super::{Enabled, tokens};
+use crate::Api;
 use crate::error::{Error, Result};
 use crate::write::Write;
 
@@ -63,7 +64,7 @@ async fn method(write: &Write, name: &str, kind: MethodKind) -> Result<Arc<AuthM
 
 pub(crate) async fn with_jwt(
     _: Enabled,
-    Extension(providers): Extension<Providers>,
+    Extension(api): Extension<Arc<Api>>,
     write: Write,
 ) -> Result {
     let request: wire::AclLoginRequest = tokens::secret_body(&write, "LoginToken")?;
@@ -72,20 +73,21 @@ pub(crate) async fn with_jwt(
     if token.is_empty() {
         return Err(Error::bad_request("`LoginToken` is missing"));
     }
-    let claims = providers.with(&method, |it| async move { it.verify(&token).await }).await?;
+    let claims = api.providers.with(&method, |it| async move { it.verify(&token).await }).await?;
     admit(&write, method, claims).await
 }
 
 pub(crate) async fn auth_url(
     _: Enabled,
-    Extension(providers): Extension<Providers>,
+    Extension(api): Extension<Arc<Api>>,
     write: Write,
 ) -> Result {
     let wire::AclOidcRequest { auth_method_name, redirect_uri, client_nonce, .. } = write.body()?;
     require(&[("RedirectURI", &redirect_uri), ("ClientNonce", &client_nonce)])?;
     let method = method(&write, &auth_method_name, MethodKind::Oidc).await?;
     let state = format!("st_{}", tokens::new_secret()?.expose());
-    let auth_url = providers
+    let auth_url = api
+        .providers
         .with(&method, |it| async move { it.auth_url(&redirect_uri, &client_nonce, &state).await })
         .await?;
     write.json(&wire::AclOidcAuthUrl { auth_url })
@@ -93,7 +95,7 @@ pub(crate) async fn auth_url(
 
 pub(crate) async fn complete(
     _: Enabled,
-    Extension(providers): Extension<Providers>,
+    Extension(api): Extension<Arc<Api>>,
     write: Write,
 ) -> Result {
     let wire::AclOidcRequest { auth_method_name, redirect_uri, client_nonce, state, code } =
@@ -102,7 +104,8 @@ pub(crate) async fn complete(
     require(&[("State", &state), ("Code", &code.0)])?;
     let method = method(&write, &auth_method_name, MethodKind::Oidc).await?;
     let callback = Callback { code: code.0, redirect_uri, nonce: client_nonce };
-    let claims = providers.with(&method, |it| async move { it.complete(&callback).await }).await?;
+    let claims =
+        api.providers.with(&method, |it| async move { it.complete(&callback).await }).await?;
     admit(&write, method, claims).await
 }
 

@@ -14,6 +14,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use herder_config::Config;
 
+use crate::Api;
 use crate::error::{Error, Result};
 
 /// An agent's settings, for a route that there is only with ACLs on.
@@ -23,8 +24,8 @@ impl<S: Sync> FromRequestParts<S> for Enabled {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let config = parts.extensions.get::<Arc<Config>>().filter(|config| config.acl.enabled);
-        config.cloned().map(Self).ok_or_else(|| {
+        let config = parts.extensions.get::<Arc<Api>>().map(|api| api.config.clone());
+        config.filter(|config| config.acl.enabled).map(Self).ok_or_else(|| {
             Error::bad_request("ACL support disabled; set `acl { enabled = true }` on every agent")
         })
     }

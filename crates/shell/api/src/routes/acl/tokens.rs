@@ -14,7 +14,7 @@ use herder_wire as wire;
 use super::Enabled;
 use crate::access::Caller;
 use crate::error::{Error, Result};
-use crate::read::Read;
+use crate::read::{INDEX, Read};
 use crate::routes::id;
 use crate::write::Write;
 
@@ -224,6 +224,6 @@ pub(crate) async fn exchange(_: Enabled, write: Write) -> Result {
     let (token, Revision(index)) = write.server.write(exchange).await?;
     let token = token.ok_or(Rejected::Unknown)?;
     let mut reply = write.json(&wire::OneTimeTokenExchangeResponse { token, index })?;
-    reply.headers_mut().insert("x-nomad-index", index.into());
+    reply.headers_mut().insert(INDEX, index.into());
     Ok(reply)
 }

@@ -8,7 +8,6 @@ use axum::response::IntoResponse;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use herder_catalog::View;
-use herder_config::Config;
 use herder_dns::{Question, Transport};
 use herder_model::consul::BUILTIN_VERSION;
 use herder_server::Unavailable;
@@ -46,8 +45,8 @@ pub(super) async fn peers(_: Asker, read: Read) -> Result {
 }
 
 /// The leader asks this of each server, to list it.
-pub(super) async fn http_address(_: Asker, Extension(config): Extension<Arc<Config>>) -> String {
-    config.http.advertise.to_string()
+pub(super) async fn http_address(_: Asker, Extension(api): Extension<Arc<Api>>) -> String {
+    api.config.http.advertise.to_string()
 }
 
 /// From what this server has, so that names resolve without a leader too.
