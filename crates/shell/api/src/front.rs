@@ -86,7 +86,8 @@ impl Front {
         reply
     }
 
-    async fn route(&self, mut request: Request) -> Response {
+    /// The one way to the routes. A request that this agent has made itself begins here.
+    pub(crate) async fn route(&self, mut request: Request) -> Response {
         request.extensions_mut().insert(self.api.clone());
         let Ok(reply) = self.router.clone().oneshot(request).await;
         reply

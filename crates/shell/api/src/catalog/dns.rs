@@ -4,7 +4,6 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use axum::body::Body;
 use axum::http::{Request, StatusCode};
 use base64::Engine;
@@ -17,12 +16,12 @@ use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tower::ServiceExt;
 
 use crate::Api;
 use crate::access::{AUDITED, TOKEN};
 use crate::body::read_body;
 use crate::error::{Error, Result};
+use crate::front::{Front, Origin};
 use crate::routes::consul::DNS;
 
 /// Of questions over UDP that are being answered, and also of connections.
@@ -34,15 +33,16 @@ const TURN: Duration = Duration::from_secs(10);
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(60);
 
 struct Resolver {
-    router: Router,
+    front: Arc<Front>,
     token: Option<Credential>,
     complained: Mutex<Option<Instant>>,
 }
 
 /// Dropping the future closes every connection.
 pub async fn serve_dns(api: Api, builtin: Builtin, udp: UdpSocket, tcp: TcpListener) {
-    let (router, complained) = (super::routes(&api, &builtin), Mutex::default());
-    let resolver = Arc::new(Resolver { router, token: builtin.dns_token, complained });
+    let front = Front::new(&api, Origin::Catalog, super::routes(&api, &builtin));
+    let (token, complained) = (builtin.dns_token, Mutex::default());
+    let resolver = Arc::new(Resolver { front, token, complained });
     let seats = Arc::new(Semaphore::new(MOST_AT_ONCE));
     let connection = |socket, _| {
         let (resolver, seat) = (resolver.clone(), seats.clone().try_acquire_owned());
@@ -117,7 +117,7 @@ impl Resolver {
             request = request.header(TOKEN, token);
         }
         let request = request.body(Body::empty()).map_err(Error::failed)?;
-        let Ok(reply) = self.router.clone().oneshot(request).await;
+        let reply = self.front.route(request).await;
         let (status, body) = (reply.status(), read_body(reply.into_body()).await?);
         match status {
             StatusCode::OK => Ok(body.into()),
