@@ -123,7 +123,12 @@ impl World {
     ) -> Option<()> {
         let state = &self.log.committed;
         let job = state.job(&old.job)?;
-        let group = job.current()?.version.job.group(&old.group)?;
+        // A failed deployment may revert the job in this same transaction, to other settings.
+        let reverted = transaction.changes.iter().rev().find_map(|change| match change {
+            Change::Job(key, id) if *key == old.job => self.ledger.jobs.get(id)?.get(key),
+            _ => None,
+        });
+        let group = reverted.unwrap_or(&job.current()?.version.job).group(&old.group)?;
         let serves = old.desired == Desired::Run && !(old.is_follower() || old.is_absent());
         let next = state
             .occupants(job, &old.group, old.slot)
